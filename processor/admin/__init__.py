@@ -1,0 +1,1 @@
+"""Provisioning, release checks and operator commands. No Faust."""

@@ -1,0 +1,114 @@
+"""The classes that users derive from. They only take notes: `plan` judges the notes, all at once."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, dataclass_transform
+
+import msgspec
+
+from processor.core.topics import Place, Topic
+
+Upgrade = Callable[[dict[str, Any]], dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class EventSpec:
+    type: str = ""
+    topic: Topic = Topic("")  # noqa: RUF009
+    key: str | None = None
+    schema: str | Path | None = None
+    folder: Path = Path()  # Of the declaring file, where a relative `schema` is looked for.
+    unknown: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class TimeoutSpec:
+    name: str = ""
+    unknown: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SagaSpec:
+    name: str = ""
+    id: Place | str | None = None
+    actor: str | None = None
+    hold: timedelta = timedelta(hours=24)
+    retention: timedelta | None = None
+    spread: bool = False
+    version: int = 1
+    upgrades: Mapping[int, Upgrade] = field(default_factory=dict)
+    unknown: tuple[str, ...] = ()
+
+
+if TYPE_CHECKING:
+    # A visible metaclass would switch off the type checkers' checks of class keywords.
+
+    @dataclass_transform(frozen_default=True, field_specifiers=(msgspec.field,))
+    class Event:
+        __declared__: ClassVar[EventSpec]
+
+        def __init_subclass__(
+            cls,
+            *,
+            type: str = "",
+            topic: Topic = ...,
+            key: str | None = None,
+            schema: str | Path | None = None,
+            kw_only: bool = False,
+            rename: str | Mapping[str, str] | None = None,
+        ) -> None: ...
+
+    @dataclass_transform(frozen_default=True, field_specifiers=(msgspec.field,))
+    class Timeout:
+        __declared__: ClassVar[TimeoutSpec]
+
+        def __init_subclass__(cls, *, name: str, kw_only: bool = False) -> None: ...
+
+    @dataclass_transform(field_specifiers=(msgspec.field,))
+    class Saga:
+        __declared__: ClassVar[SagaSpec]
+
+        def __init_subclass__(
+            cls,
+            *,
+            name: str = "",
+            id: Place | str | None = None,
+            actor: str | None = None,
+            hold: timedelta = ...,
+            retention: timedelta | None = None,
+            spread: bool = False,
+            version: int = 1,
+            upgrades: Mapping[int, Upgrade] = ...,
+            kw_only: bool = False,
+        ) -> None: ...
+
+else:
+
+    class _Declaring(msgspec.StructMeta):
+        def __new__(mcs, class_name, bases, namespace, /, **keywords):
+            options = {key: keywords.pop(key) for key in ("frozen", "kw_only", "rename") if key in keywords}
+            cls = super().__new__(mcs, class_name, bases, namespace, **options)
+            spec = type(cls.__declared__)
+            notes = {key: keywords.pop(key) for key in spec.__dataclass_fields__.keys() & keywords.keys()}
+            if spec is EventSpec:
+                notes["folder"] = Path(inspect.currentframe().f_back.f_code.co_filename).absolute().parent
+            cls.__declared__ = spec(**{**notes, "unknown": tuple(keywords)})
+            return cls
+
+    class Event(msgspec.Struct, metaclass=_Declaring, frozen=True):
+        """A fact on a topic: `class Placed(Event, type="orders.placed.v1", topic=orders)`."""
+
+        __declared__ = EventSpec()
+
+    class Timeout(msgspec.Struct, metaclass=_Declaring, frozen=True):
+        """What a saga sends to its own future: `class Expired(Timeout, name="expired")`."""
+
+        __declared__ = TimeoutSpec()
+
+    class Saga(msgspec.Struct, metaclass=_Declaring):
+        """A saga's state and steps: `class Collect(Saga, name="billing.collect", id="order_id")`."""
+
+        __declared__ = SagaSpec()

@@ -1,0 +1,1 @@
+"""Sagas to read, run and copy."""

@@ -1,0 +1,1 @@
+"""The formats of all that must open in later releases."""

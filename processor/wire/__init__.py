@@ -1,0 +1,1 @@
+"""What travels on the users' topics: envelopes, payloads and their schemas."""
