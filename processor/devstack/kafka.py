@@ -38,6 +38,10 @@ class Kafka(Service):
         if brokers < 1:
             raise SagaError(f"Kafka cannot run on {brokers} brokers. Ask for 1 or more.")
         self.folder = Path(folder).resolve()
+        if (kept := len(list(self.folder.glob("node-*")))) not in (0, brokers):
+            raise SagaError(
+                f"{self.folder} holds a cluster of {kept}, not {brokers}. Delete it, or use another folder."
+            )
         self.brokers: dict[int, Child] = {}
         self._nodes = range(1, brokers + 1)
         self._protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
@@ -82,7 +86,8 @@ class Kafka(Service):
         try:
             if len(self.admin.list_topics(topic, timeout=5).topics[topic].partitions) < partitions:
                 return False
-            ends = {TopicPartition(topic, number): OffsetSpec.latest() for number in range(partitions)}
+            latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+            ends = {TopicPartition(topic, number): latest for number in range(partitions)}
             for answer in self.admin.list_offsets(ends, request_timeout=5).values():
                 answer.result()
         except KafkaException:
