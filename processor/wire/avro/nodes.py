@@ -1,0 +1,169 @@
+"""An Avro schema as a graph with its names resolved, and its way from and to JSON."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+Schema = dict[str, Any] | list[Any] | str
+
+PRIMITIVES = ("null", "boolean", "int", "long", "float", "double", "bytes", "string")
+NAMED = ("record", "enum", "fixed")
+NO_DEFAULT: Any = object()
+
+
+class SchemaError(ValueError):
+    """The JSON is not an Avro schema."""
+
+
+@dataclass(eq=False, repr=False)
+class Field:
+    name: str
+    node: "Node"
+    aliases: tuple[str, ...] = ()
+    default: Any = NO_DEFAULT  # As the schema's JSON has it.
+    doc: str = ""
+    attribute: str | None = None  # In the class; None if there is no class, or it leaves the field out.
+    optional: bool = False  # The class has a default of its own.
+
+
+@dataclass(eq=False, repr=False)
+class Node:
+    kind: str
+    name: str = ""
+    aliases: tuple[str, ...] = ()
+    doc: str = ""
+    fields: list[Field] = field(default_factory=list)
+    inner: list["Node"] = field(default_factory=list)  # A union's branches, an array's items or a map's values.
+    symbols: dict[str, Any] = field(default_factory=dict)  # Each with the value that stands for it in the class.
+    fallback: str | None = None
+    size: int = 0
+    logical: str = ""
+    precision: int = 0
+    scale: int = 0
+    python: Any = None  # The class of the values; None for plain data.
+    tag: tuple[str, str | int] | None = None  # By which msgspec tells the records of a union apart.
+    # What we chose for a class, and no user stated, is not held against a producer.
+    own_name: bool = False
+    own_unit: bool = False
+
+    @property
+    def short_name(self) -> str:
+        return self.name.rpartition(".")[2]
+
+    def __str__(self) -> str:
+        if self.kind == "union":
+            return " or ".join(map(str, self.inner))
+        if self.inner:
+            return f"{self.kind} of {self.inner[0]}"
+        if self.logical:
+            return f"{self.logical} ({self.kind})"
+        size = f" of {self.size} bytes" if self.kind == "fixed" else ""
+        return self.kind + ("" if self.own_name or not self.name else f" {self.name}") + size
+
+
+def parse(schema: Schema, references: Iterable[Schema] = ()) -> Node:
+    """The schema's graph. `references` define the names that it uses, each after those that it needs."""
+    known: dict[str, Node] = {}
+    try:
+        for reference in references:
+            _parse(reference, "", known)
+        return _parse(schema, "", known)
+    except KeyError as error:
+        raise SchemaError(f"a type or field lacks its {error}") from None
+    except (TypeError, AttributeError):
+        raise SchemaError("a name, or a list of fields, symbols or aliases, is of the wrong JSON type") from None
+    except RecursionError:
+        raise SchemaError("its types nest too deeply") from None
+
+
+def _parse(schema: Any, space: str, known: dict[str, Node]) -> Node:
+    if isinstance(schema, list):
+        branches = [_parse(branch, space, known) for branch in schema]
+        if any(branch.kind == "union" for branch in branches):
+            raise SchemaError("a union holds another union")
+        return Node("union", inner=branches)
+    if not isinstance(schema, dict):
+        schema = {"type": schema}
+    kind = "record" if schema["type"] == "error" else schema["type"]
+    if isinstance(kind, dict | list):
+        return _parse(kind, space, known)
+    node = Node(kind)
+    if kind in ("array", "map"):
+        node.inner = [_parse(schema["items" if kind == "array" else "values"], space, known)]
+    elif kind in NAMED:
+        _define(node, schema, space, known)
+    elif kind not in PRIMITIVES:
+        if found := known.get(qualified(str(kind), space)) or known.get(kind):
+            return found
+        raise SchemaError(f"the type {kind!r:.100} is not defined")
+    if isinstance(logical := schema.get("logicalType"), str):
+        node.logical, node.precision, node.scale = logical, schema.get("precision", 0), schema.get("scale", 0)
+    return node
+
+
+def _define(node: Node, schema: dict[str, Any], space: str, known: dict[str, Node]) -> None:
+    node.name = qualified(schema["name"], schema.get("namespace", space) or "")
+    space = node.name.rpartition(".")[0]
+    node.aliases = tuple(qualified(alias, space) for alias in schema.get("aliases", ()))
+    node.doc = str(schema.get("doc") or "")
+    known[node.name] = node
+    if node.kind == "fixed":
+        node.size = schema["size"]
+        if type(node.size) is not int or node.size < 0:
+            raise SchemaError(f"the size of {node.name} is not a whole number")
+    elif node.kind == "enum":
+        node.symbols = {str(symbol): str(symbol) for symbol in schema["symbols"]}
+        node.fallback = schema.get("default") if schema.get("default") in node.symbols else None
+        if len(node.symbols) < len(schema["symbols"]):
+            raise SchemaError(f"{node.name} has a symbol twice")
+    else:
+        for each in schema["fields"]:
+            inner, aliases = _parse(each["type"], space, known), tuple(each.get("aliases", ()))
+            default, doc = each.get("default", NO_DEFAULT), str(each.get("doc") or "")
+            node.fields.append(Field(str(each["name"]), inner, aliases, default, doc))
+        if len({each.name for each in node.fields}) < len(node.fields):
+            raise SchemaError(f"{node.name} has a field twice")
+
+
+def qualified(name: str, space: str) -> str:
+    return name.lstrip(".") if "." in name or not space else f"{space}.{name}"
+
+
+def dump(node: Node, defined: set[str] | None = None, space: str = "") -> Any:
+    """The graph as a schema that stands alone."""
+    defined = set() if defined is None else defined
+    if node.kind == "union":
+        return [dump(branch, defined, space) for branch in node.inner]
+    if node.name in defined:
+        return node.name
+    schema: dict[str, Any] = {"type": node.kind}
+    if node.name:
+        defined.add(node.name)
+        outer, space = space, node.name.rpartition(".")[0]
+        schema |= {"name": node.name} | ({"namespace": ""} if outer and not space else {})
+        schema |= _present(doc=node.doc, aliases=list(node.aliases))
+    if node.kind == "record":
+        schema["fields"] = [
+            {"name": each.name, "type": dump(each.node, defined, space)}
+            | _present(doc=each.doc, aliases=list(each.aliases))
+            | ({} if each.default is NO_DEFAULT else {"default": each.default})
+            for each in node.fields
+        ]
+    elif node.kind == "enum":
+        schema |= {"symbols": list(node.symbols)} | _present(default=node.fallback)
+    elif node.kind == "fixed":
+        schema["size"] = node.size
+    elif node.inner:
+        schema["items" if node.kind == "array" else "values"] = dump(node.inner[0], defined, space)
+    schema |= _present(logicalType=node.logical)
+    if node.logical == "decimal":
+        schema |= {"precision": node.precision, "scale": node.scale}
+    return schema if len(schema) > 1 else node.kind
+
+
+def _present(**properties: object) -> dict[str, object]:
+    return {key: value for key, value in properties.items() if value}
+
+
+def below(path: str, name: str) -> str:
+    return f"{path}.{name}" if path else name

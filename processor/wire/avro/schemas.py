@@ -1,0 +1,115 @@
+"""An event class's Avro schema: derived from it, or the file that it names."""
+
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import msgspec
+
+from processor.core.declarations import Event
+from processor.core.errors import DeclarationError, SagaError
+from processor.wire.avro.deriving import Derivation, record_name
+from processor.wire.avro.files import read_schema
+from processor.wire.avro.fitting import Fitting
+from processor.wire.avro.nodes import NO_DEFAULT, Node, below, dump
+
+
+@dataclass(frozen=True)
+class _Described:
+    problems: list[str]
+    root: Node = field(default_factory=lambda: Node("any"))
+    schema: dict[str, Any] = field(default_factory=dict)
+
+
+def schema_of(event: type[Event]) -> dict[str, Any]:
+    return deepcopy(_sound(event).schema)
+
+
+def graph_of(event: type[Event]) -> Node:
+    """The schema's graph, with the classes that hold its values."""
+    return _sound(event).root
+
+
+def subject_of(event: type[Event], topic_name: str) -> str:
+    name = graph_of(event).name
+    subjects = {"topic-record": f"{topic_name}-{name}", "topic": f"{topic_name}-value", "record": name}
+    return subjects[event.__declared__.topic.subjects]
+
+
+def problems(event: type[Event]) -> list[str]:
+    """What keeps the class from being read from its topic or written to it."""
+    try:
+        msgspec.json.Decoder(event)
+    except (TypeError, NameError, ValueError) as error:
+        return [f"{event.__name__} has a field whose type cannot be read: {error}. Change that type."]
+    if event.__declared__.topic.format == "avro":
+        return list(_describe(event).problems)
+    if event.__declared__.schema is not None:
+        return [f"{event.__name__} names a schema, but its topic holds JSON. Remove schema=."]
+    remedy = "Use a Struct, a dataclass, a list, a dict, an enum or a scalar"
+    return [
+        f"{event.__name__}.{path} is a {kind.__name__}, which has no JSON form. {remedy}."
+        for path, kind in _custom_types(msgspec.inspect.type_info(event), "", set())
+    ]
+
+
+def cannot_write(event: type[Event]) -> list[str]:
+    """What else keeps a class without `problems` from being emitted."""
+    if event.__declared__.topic.format != "avro":
+        return []
+    return [
+        f"{event.__name__} is emitted, but leaves out {path}, which its schema requires. Add the field."
+        for path in _left_out(graph_of(event), "", set())
+    ]
+
+
+def _sound(event: type[Event]) -> _Described:
+    described = _describe(event)
+    if described.problems:
+        raise DeclarationError(described.problems)
+    return described
+
+
+@cache
+def _describe(event: type[Event]) -> _Described:
+    def sentences(found: list[tuple[str, str]]) -> list[str]:
+        return list(dict.fromkeys(f"{below(event.__name__, path).rstrip('.')} {what}." for path, what in found))
+
+    spec = event.__declared__
+    derived = Derivation(event, record_name(spec.type))
+    if spec.schema is None:
+        found = sentences(derived.problems + derived.unless_in_file)
+        return _Described(found) if found else _Described([], derived.root, dump(derived.root))
+    try:
+        schema, stated = read_schema(spec.folder / spec.schema)
+    except SagaError as error:
+        return _Described([f"{event.__name__}'s schema {error}"])
+    fitted = Fitting(derived.root, stated)
+    misfits = [f"{sentence} The schema is {spec.schema}." for sentence in sentences(fitted.problems)]
+    return _Described(sentences(derived.problems) + misfits, fitted.root, schema)
+
+
+def _left_out(node: Node, path: str, seen: set[Node]) -> list[str]:
+    if node in seen or (node.kind == "record" and not node.python):
+        return []
+    seen.add(node)
+    found = [missing for each in node.inner for missing in _left_out(each, path, seen)]
+    for each in node.fields:
+        if each.attribute:
+            found += _left_out(each.node, below(path, each.name), seen)
+        elif each.default is NO_DEFAULT:
+            found.append(below(path, each.name))
+    return found
+
+
+def _custom_types(info: Any, path: str, seen: set[int]) -> list[tuple[str, type]]:
+    if isinstance(info, msgspec.inspect.CustomType):
+        return [(path, info.cls)]
+    if id(info) in seen:
+        return []
+    seen.add(id(info))
+    inner = [(getattr(info, name), path) for name in ("type", "item_type", "value_type") if hasattr(info, name)]
+    inner += [(each, path) for name in ("types", "item_types") for each in getattr(info, name, ())]
+    inner += [(each.type, below(path, each.name)) for each in getattr(info, "fields", ())]
+    return [found for each, where in inner for found in _custom_types(each, where, seen)]

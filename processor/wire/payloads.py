@@ -1,0 +1,168 @@
+"""A record's value as an event, and an event as a record's value. No I/O: schemas come from a lookup."""
+
+from codecs import BOM_UTF8
+from collections.abc import Callable, Mapping
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+import msgspec
+from msgspec import convert, to_builtins
+
+from processor.core.declarations import Event
+from processor.core.errors import StepError, TooLargeError, UnreadableError
+from processor.wire.avro.decoding import MAX_DEPTH, Decode, decoder
+from processor.wire.avro.encoding import encoder
+from processor.wire.avro.lowering import MisfitError
+from processor.wire.avro.nodes import Node, Schema
+from processor.wire.avro.schemas import graph_of
+from processor.wire.readback import difference, parts
+
+MAX_PAYLOAD_BYTES = 8 * 2**20
+MAX_CACHED_SCHEMAS = 1000  # For each class.
+SCHEMA_HEADER = "__value_schema_id"
+
+SchemaRef = int | str  # An id, or a GUID.
+WriterSchema = Schema  # It stands alone: what it refers to is inlined.
+Headers = Mapping[str, bytes | None]
+Reader = Callable[[bytes | None, Headers], Any]
+
+_NATIVE = (bytes, bytearray, datetime, date, time, timedelta, UUID, Decimal)
+
+
+class Payloads:
+    """`lookup` may raise NotYetError or UnreadableError. Both pass through, and it is asked again next time."""
+
+    def __init__(self, lookup: Callable[[SchemaRef], WriterSchema]) -> None:
+        self._lookup = lookup
+        self._plain_avro, self._plain_json = self._avro_reader(None), _json_reader(Any)
+
+    def reader(self, event: type[Event]) -> Callable[[bytes | None, Headers], Event]:
+        if event.__declared__.topic.format == "avro":
+            return self._avro_reader(graph_of(event))
+        return _json_reader(event)
+
+    def plain(self, format: str, value: bytes | None, headers: Headers) -> tuple[str, Any]:
+        """The Avro record's full name ("" for JSON), and the payload as plain data."""
+        if format == "avro":
+            name, data = self._plain_avro(value, headers)
+            return name, data
+        return "", self._plain_json(value, headers)
+
+    def _avro_reader(self, record: Node | None) -> Reader:
+        event = record.python if record else None
+        decoders: dict[bytes, Decode] = {}
+
+        def learn(mark: bytes) -> Decode:
+            decode = decoder(self._lookup(_schema_ref(mark)), record)
+            if len(decoders) >= MAX_CACHED_SCHEMAS:
+                del decoders[next(iter(decoders))]
+            decoders[mark] = decode
+            return decode
+
+        def read(value: bytes | None, headers: Headers) -> Any:
+            if value is None or len(value) > MAX_PAYLOAD_BYTES:
+                raise _no_payload(value)
+            if (mark := headers.get(SCHEMA_HEADER)) is None:
+                mark, value = value[:5], value[5:]
+            data = (decoders.get(mark) or learn(mark))(value)
+            try:
+                return convert(data, event) if event else data
+            except Exception as error:  # A class's __post_init__ may raise anything.
+                raise _unreadable(error) from None
+
+        return read
+
+
+def _schema_ref(mark: bytes) -> SchemaRef:
+    if len(mark) == 5 and mark[0] == 0:
+        return int.from_bytes(mark[1:])
+    if len(mark) == 17 and mark[0] == 1:
+        return str(UUID(bytes=mark[1:]))
+    hint = ' If the topic holds JSON, declare it with format="json".' if mark.lstrip()[:1] == b"{" else ""
+    raise UnreadableError(
+        f"The record names no schema: neither its value nor a {SCHEMA_HEADER} header starts with a zero byte "
+        f"and a 4-byte id, but with {mark[:17]!r}.{hint}"
+    )
+
+
+def _json_reader(kind: Any) -> Reader:
+    decode = msgspec.json.Decoder(kind).decode
+
+    def read(value: bytes | None, headers: Headers) -> Any:
+        if not value or len(value) > MAX_PAYLOAD_BYTES:
+            raise _no_payload(value)
+        try:
+            return decode((value if value[0] else value[5:]).removeprefix(BOM_UTF8))
+        except Exception as error:
+            raise _unreadable(error) from None
+
+    return read
+
+
+def _no_payload(value: bytes | None) -> UnreadableError:
+    if value:
+        return TooLargeError(f"The payload has {len(value):,} bytes, and the limit is {MAX_PAYLOAD_BYTES:,}.")
+    return UnreadableError("The record has no value.")
+
+
+def _unreadable(error: Exception) -> UnreadableError:
+    if isinstance(error, RecursionError):
+        return TooLargeError("The payload nests too deeply.")
+    if isinstance(error, UnicodeError):
+        return UnreadableError("The payload holds text that is not UTF-8.")
+    if type(error) is msgspec.DecodeError:
+        return UnreadableError(f"The payload is not JSON: {error}.")
+    return UnreadableError(f"The payload does not fit its class: {_clipped(error)}.")
+
+
+def _clipped(error: Exception) -> str:
+    """msgspec quotes the value, whatever its size, and then names the field."""
+    text = str(error)
+    return text if len(text) < 400 else f"{text[:200]} ... {text[-200:]}"
+
+
+def writer(event: type[Event], schema_id: int | None) -> Callable[[Event], bytes]:
+    """Avro in Confluent's framing, or JSON if there is no id. What would not read back the same is a StepError."""
+    if schema_id is None:
+        encode, decode = msgspec.json.Encoder(order=None).encode, msgspec.json.Decoder(event).decode
+        flatten: Callable[[Any], Any] = encode
+        rebuild: Callable[[Any], Any] = decode
+        finish = None
+    else:
+        finish = encoder(graph_of(event), b"\0" + schema_id.to_bytes(4))
+
+        def flatten(value: Any) -> Any:
+            return to_builtins(value, builtin_types=_NATIVE)
+
+        def rebuild(data: Any) -> Any:
+            return convert(data, event, builtin_types=_NATIVE)
+
+    def write(value: Event) -> bytes:
+        try:
+            flat = flatten(value)
+            again = rebuild(flat)
+            if again != value and (found := difference(value, again)):
+                path, sent, read = found
+                raise MisfitError(f"{sent!r:.80} would be read back as {read!r:.80}", path.lstrip("."))
+            return finish(again) if finish else flat
+        except MisfitError as error:
+            raise StepError(f"{event.__name__}.{error.path} cannot be sent: {error.why}.") from None
+        except msgspec.ValidationError as error:
+            raise StepError(f"{event.__name__} cannot be sent: {_clipped(error)}.") from None
+        except RecursionError:
+            raise StepError(f"{event.__name__} cannot be sent: it nests more than {MAX_DEPTH} levels deep.") from None
+        except (TypeError, ValueError, ArithmeticError, msgspec.MsgspecError) as error:
+            raise StepError(f"{event.__name__}{_culprit(value, flatten)} cannot be sent: {_clipped(error)}.") from None
+
+    return write
+
+
+def _culprit(value: Any, flatten: Callable[[Any], Any]) -> str:
+    for step, part in parts(value):
+        try:
+            flatten(part)
+        except Exception:
+            return step + _culprit(part, flatten)
+    return ""

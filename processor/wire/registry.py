@@ -1,0 +1,187 @@
+"""The schema registry, through confluent-kafka's client. Every call blocks, briefly, and none is cached."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+from urllib.parse import unquote
+
+from confluent_kafka.schema_registry import Schema as Stored
+from confluent_kafka.schema_registry import SchemaRegistryClient
+from confluent_kafka.schema_registry.error import SchemaRegistryError
+
+from processor.core.errors import SagaError, UnreadableError
+from processor.wire.avro.nodes import Schema, dump, parse
+from processor.wire.payloads import SchemaRef, WriterSchema
+
+TIMEOUT_SECONDS = 5
+MAX_REFERENCES = 1000
+
+_NO_SUBJECT, _NO_VERSION, _NO_SCHEMA = 40401, 40402, 40403
+_USERINFO = re.compile(r"(?<=//)[^,]*@|(?<=//).*@")
+_SECRET = re.compile("password|secret|token$|user.info")
+
+T = TypeVar("T")
+
+
+class RegistryError(SagaError):
+    """The registry is away or refuses us. It says nothing about any record."""
+
+
+class Registry:
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        url = str(config.get("url", ""))
+        self._address = _USERINFO.sub("", url).partition("?")[0]
+        secrets = [str(value) for key, value in config.items() if _SECRET.search(key)]
+        secrets += [found[:-1] for each in (url, str(config.get("proxy", ""))) for found in _USERINFO.findall(each)]
+        secrets += [secret.partition(":")[2] for secret in secrets]
+        self._secrets = sorted({*secrets, *map(unquote, secrets)} - {""}, key=len, reverse=True)
+        try:
+            self._client = SchemaRegistryClient({"timeout": TIMEOUT_SECONDS, "max.retries": 0, **config})
+        except Exception as error:
+            cause = self._scrubbed(error)
+            raise RegistryError(f"The schema registry's settings are wrong: {cause}. Check SAGA_REGISTRY_*.") from None
+
+    def fetch(self, ref: SchemaRef) -> WriterSchema:
+        """The schema of an id or a GUID, with all that it refers to inlined."""
+        absent = UnreadableError(f"The schema registry has no schema {ref}.")
+        if isinstance(ref, int) and ref >= 2**31:  # Ids are 32-bit, and a registry may answer anything to others.
+            raise absent
+        get: Any = self._client.get_schema if isinstance(ref, int) else self._client.get_schema_by_guid
+        stored = self._ask(f"read schema {ref}", lambda: _whole(get(ref)), _NO_SCHEMA)
+        if stored is None:
+            raise absent
+        return self._standalone(stored, f"Schema {ref}")
+
+    def holds(self, schema_id: int, schema: Schema) -> bool:
+        """Whether this registry gives this schema for this id."""
+        try:
+            return bool(dump(parse(self.fetch(schema_id))) == dump(parse(schema)))
+        except UnreadableError:
+            return False
+
+    def find(self, subject: str, schema: Schema) -> int | None:
+        def look_up(normalize: bool) -> int | None:
+            return self._ask(
+                f"read the subject {subject}",
+                lambda: _number(self._client.lookup_schema(subject, _stored(schema), normalize).schema_id),
+                _NO_SUBJECT,
+                _NO_SCHEMA,
+            )
+
+        found = look_up(False)
+        return look_up(True) if found is None else found
+
+    def register(self, subject: str, schema: Schema) -> int:
+        """Needs no right to write if the schema is there already."""
+        found = self.find(subject, schema)
+        if found is None:
+            what = f"register a schema under the subject {subject}"
+            found = self._ask(what, lambda: _number(self._client.register_schema(subject, _stored(schema))))
+        return _number(found)
+
+    def subjects(self) -> list[str]:
+        return self._ask("list the subjects", lambda: sorted(self._client.get_subjects())) or []
+
+    def versions(self, subject: str) -> list[WriterSchema]:
+        """Oldest first."""
+        numbers = self._ask(
+            f"read the subject {subject}", lambda: sorted(self._client.get_versions(subject)), _NO_SUBJECT
+        )
+        stored = {number: self._version(subject, number) for number in numbers or ()}
+        return [self._standalone(each, f"Version {number} of {subject}") for number, each in stored.items() if each]
+
+    def accepts(self, subject: str, schema: Schema) -> list[str]:
+        """Why the registry would refuse the schema as the subject's next version; empty if it would not."""
+        verdict = self._ask(
+            f"check compatibility with the subject {subject}",
+            lambda: self._client.test_compatibility_all_versions(subject, _stored(schema)),
+            _NO_SUBJECT,
+            _NO_VERSION,
+        )
+        if verdict is not False:
+            return []
+        return [f"The schema registry finds the schema incompatible with the subject {subject}."]
+
+    def _version(self, subject: str, number: int) -> Stored | None:
+        return self._ask(
+            f"read the subject {subject}",
+            lambda: _whole(self._client.get_version(subject, number, deleted=True).schema),
+            _NO_SUBJECT,
+            _NO_VERSION,
+        )
+
+    def _standalone(self, stored: Stored, title: str) -> WriterSchema:
+        ordered: list[Schema] = []
+        seen: set[tuple[Any, Any]] = set()
+        pending = [(stored, iter(stored.references or ()))]
+        try:
+            while pending:
+                current, references = pending[-1]
+                if (current.schema_type or "AVRO") != "AVRO":
+                    raise UnreadableError(f"{title} is {current.schema_type}, not Avro.")
+                if (reference := next(references, None)) is None:
+                    ordered.append(json.loads(pending.pop()[0].schema_str or ""))
+                elif (key := (reference.subject, reference.version)) not in seen:
+                    seen.add(key)
+                    if len(seen) > MAX_REFERENCES:
+                        raise UnreadableError(f"{title} refers to more than {MAX_REFERENCES:,} others.")
+                    if (found := self._version(*key)) is None:
+                        raise UnreadableError(f"{title} refers to version {key[1]} of {key[0]}, which is gone.")
+                    pending.append((found, iter(found.references or ())))
+            schema = ordered.pop()
+            root = parse(schema, ordered)
+            return dump(root) if ordered else schema  # type: ignore[no-any-return]
+        except (ValueError, RecursionError) as error:
+            raise UnreadableError(f"{title} is not valid Avro: {error}.") from None
+
+    def _ask(self, what: str, call: Callable[[], T], *absent: int) -> T | None:
+        """None if the registry itself answers with one of the `absent` codes."""
+        self._client.clear_caches()
+        try:
+            return call()
+        except SchemaRegistryError as error:
+            if error.http_status_code == 404 and error.error_code in absent:
+                return None
+            cause = f"it answered HTTP {error.http_status_code} ({self._scrubbed(error.error_message)})"
+            remedy = _remedy(error.http_status_code, what)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            cause, remedy = f"its answer is not a registry's ({self._scrubbed(error)})", _remedy(404, what)
+        except Exception as error:
+            cause = f"{type(error).__name__} ({self._scrubbed(error)})"
+            remedy = "Check that it is up, and SAGA_REGISTRY_URL and its TLS settings"
+        raise RegistryError(f"The schema registry at {self._address} failed to {what}: {cause}. {remedy}.")
+
+    def _scrubbed(self, cause: object) -> str:
+        text = _USERINFO.sub("", str(cause))
+        for secret in self._secrets:
+            text = text.replace(secret, "***")
+        return "".join(each if each.isprintable() else " " for each in text[:400])
+
+
+def _remedy(status: int, what: str) -> str:
+    if status == 401:
+        return "Check the credentials for the registry"
+    if status == 403:
+        return f"Give this client the right to {what}"
+    if status in (409, 422):
+        return "Make the change compatible, or give the event a new type; `saga check --live` tells what breaks"
+    if status >= 500 or status in (408, 429):
+        return "Check the registry's health"
+    return "Check that SAGA_REGISTRY_URL leads to its Confluent API, path included"
+
+
+def _stored(schema: Schema) -> Stored:
+    return Stored(json.dumps(schema), "AVRO")
+
+
+def _whole(stored: Stored) -> Stored:
+    if not isinstance(stored.schema_str, str):
+        raise ValueError("it holds no schema")
+    return stored
+
+
+def _number(schema_id: int | None) -> int:
+    if not isinstance(schema_id, int):
+        raise ValueError("it holds no id")
+    return schema_id
