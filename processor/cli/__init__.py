@@ -2,6 +2,7 @@
 
 import click
 
+from processor.cli.schemas import schemas
 from processor.core.errors import SagaError
 
 
@@ -17,3 +18,6 @@ class Commands(click.Group):
 @click.version_option(package_name="saga-processor")
 def main() -> None:
     """Exactly-once sagas on Kafka. APP is `module:attribute`; settings come from SAGA_* variables."""
+
+
+main.add_command(schemas)

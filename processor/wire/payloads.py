@@ -4,6 +4,7 @@ from codecs import BOM_UTF8
 from collections.abc import Callable, Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -12,12 +13,12 @@ from msgspec import convert, to_builtins
 
 from processor.core.declarations import Event
 from processor.core.errors import StepError, TooLargeError, UnreadableError
-from processor.wire.avro.decoding import MAX_DEPTH, Decode, decoder
+from processor.wire.avro.decoding import Decode, decoder
 from processor.wire.avro.encoding import encoder
 from processor.wire.avro.lowering import MisfitError
 from processor.wire.avro.nodes import Node, Schema
 from processor.wire.avro.schemas import graph_of
-from processor.wire.readback import difference, parts
+from processor.wire.readback import difference, naive_moment, parts, types_within
 
 MAX_PAYLOAD_BYTES = 8 * 2**20
 MAX_CACHED_SCHEMAS = 1000  # For each class.
@@ -125,38 +126,49 @@ def _clipped(error: Exception) -> str:
 
 def writer(event: type[Event], schema_id: int | None) -> Callable[[Event], bytes]:
     """Avro in Confluent's framing, or JSON if there is no id. What would not read back the same is a StepError."""
+    flatten: Callable[[Any], Any]
+    rebuild: Callable[[Any], Any]
     if schema_id is None:
-        encode, decode = msgspec.json.Encoder(order=None).encode, msgspec.json.Decoder(event).decode
-        flatten: Callable[[Any], Any] = encode
-        rebuild: Callable[[Any], Any] = decode
-        finish = None
+        flatten, rebuild, finish = msgspec.json.encode, msgspec.json.Decoder(event).decode, _json_encoder(event)
     else:
-        finish = encoder(graph_of(event), b"\0" + schema_id.to_bytes(4))
-
-        def flatten(value: Any) -> Any:
-            return to_builtins(value, builtin_types=_NATIVE)
-
-        def rebuild(data: Any) -> Any:
-            return convert(data, event, builtin_types=_NATIVE)
+        flatten, finish = (
+            partial(to_builtins, builtin_types=_NATIVE),
+            encoder(graph_of(event), b"\0" + schema_id.to_bytes(4)),
+        )
+        rebuild = partial(convert, type=event, builtin_types=_NATIVE)
 
     def write(value: Event) -> bytes:
         try:
-            flat = flatten(value)
-            again = rebuild(flat)
+            again = rebuild(flatten(value))
             if again != value and (found := difference(value, again)):
                 path, sent, read = found
                 raise MisfitError(f"{sent!r:.80} would be read back as {read!r:.80}", path.lstrip("."))
-            return finish(again) if finish else flat
+            return finish(again)
         except MisfitError as error:
             raise StepError(f"{event.__name__}.{error.path} cannot be sent: {error.why}.") from None
         except msgspec.ValidationError as error:
             raise StepError(f"{event.__name__} cannot be sent: {_clipped(error)}.") from None
-        except RecursionError:
-            raise StepError(f"{event.__name__} cannot be sent: it nests more than {MAX_DEPTH} levels deep.") from None
-        except (TypeError, ValueError, ArithmeticError, msgspec.MsgspecError) as error:
+        except (RecursionError, TooLargeError):
+            raise StepError(
+                f"{event.__name__} cannot be sent: it nests too deeply, or holds too many values."
+            ) from None
+        except Exception as error:
             raise StepError(f"{event.__name__}{_culprit(value, flatten)} cannot be sent: {_clipped(error)}.") from None
 
     return write
+
+
+def _json_encoder(event: type[Event]) -> Callable[[Event], bytes]:
+    info = msgspec.inspect.type_info(event)
+    if not any(isinstance(each, msgspec.inspect.DateTimeType) for _, each in types_within(info)):
+        return msgspec.json.encode
+
+    def encode(value: Event) -> bytes:
+        if path := naive_moment(value, info):
+            raise MisfitError("it has no time zone; give it one, or declare a LocalTimestampMicros", path[1:])
+        return msgspec.json.encode(value)
+
+    return encode
 
 
 def _culprit(value: Any, flatten: Callable[[Any], Any]) -> str:

@@ -33,3 +33,36 @@ def parts(value: Any) -> Iterator[tuple[str, Any]]:
         yield from ((f"[{key!r}]", item) for key, item in value.items())
     elif isinstance(value, list | tuple):
         yield from ((f"[{index}]", item) for index, item in enumerate(value))
+
+
+def types_within(info: Any, path: str = "", seen: set[int] | None = None) -> Iterator[tuple[str, Any]]:
+    """Each type in one of `msgspec.inspect`, with the path of its field."""
+    seen = set() if seen is None else seen
+    if id(info) in seen:
+        return
+    seen.add(id(info))
+    yield path, info
+    for step, inner in _inner_types(info):
+        yield from types_within(inner, path + step, seen)
+
+
+def _inner_types(info: Any) -> Iterator[tuple[str, Any]]:
+    yield from (("", getattr(info, name)) for name in ("type", "item_type", "value_type") if hasattr(info, name))
+    yield from (("", each) for name in ("types", "item_types") for each in getattr(info, name, ()))
+    yield from ((f".{field.name}", field.type) for field in getattr(info, "fields", ()))
+
+
+def naive_moment(value: Any, info: Any, path: str = "") -> str | None:
+    """The path of a datetime without a time zone, in a field that is not declared as a local time."""
+    if isinstance(info, msgspec.inspect.DateTimeType):
+        return path if isinstance(value, datetime) and value.tzinfo is None and info.tz is None else None
+    held = dict(parts(value))
+    for step, inner in _inner_types(info):
+        if step:
+            places = {step: held[step]} if step in held and isinstance(value, info.cls) else {}
+        else:
+            places = {"": value} if isinstance(info, msgspec.inspect.Metadata | msgspec.inspect.UnionType) else held
+        for where, part in places.items():
+            if found := naive_moment(part, inner, path + where):
+                return found
+    return None

@@ -18,7 +18,7 @@ TIMEOUT_SECONDS = 5
 MAX_REFERENCES = 1000
 
 _NO_SUBJECT, _NO_VERSION, _NO_SCHEMA = 40401, 40402, 40403
-_USERINFO = re.compile(r"(?<=//)[^,]*@|(?<=//).*@")
+_USERINFO = re.compile(r"(?<=//)(?:(?!,\s*https?://).)*@")
 _SECRET = re.compile("password|secret|token$|user.info")
 
 T = TypeVar("T")
@@ -31,13 +31,15 @@ class RegistryError(SagaError):
 class Registry:
     def __init__(self, config: Mapping[str, Any]) -> None:
         url = str(config.get("url", ""))
-        self._address = _USERINFO.sub("", url).partition("?")[0]
-        secrets = [str(value) for key, value in config.items() if _SECRET.search(key)]
-        secrets += [found[:-1] for each in (url, str(config.get("proxy", ""))) for found in _USERINFO.findall(each)]
+        self._address = _USERINFO.sub("", url)
+        # The HTTP client logs each URL, so the credentials must not stay in it.
+        login = {"basic.auth.user.info": unquote(found[0][:-1])} if (found := _USERINFO.search(url)) else {}
+        settings = {"timeout": TIMEOUT_SECONDS, "max.retries": 0, **login, **config, "url": self._address}
+        secrets = [str(value) for key, value in settings.items() if _SECRET.search(key)]
         secrets += [secret.partition(":")[2] for secret in secrets]
-        self._secrets = sorted({*secrets, *map(unquote, secrets)} - {""}, key=len, reverse=True)
+        self._secrets = sorted(set(secrets) - {""}, key=len, reverse=True)
         try:
-            self._client = SchemaRegistryClient({"timeout": TIMEOUT_SECONDS, "max.retries": 0, **config})
+            self._client: Any = SchemaRegistryClient(settings)
         except Exception as error:
             cause = self._scrubbed(error)
             raise RegistryError(f"The schema registry's settings are wrong: {cause}. Check SAGA_REGISTRY_*.") from None
@@ -47,7 +49,7 @@ class Registry:
         absent = UnreadableError(f"The schema registry has no schema {ref}.")
         if isinstance(ref, int) and ref >= 2**31:  # Ids are 32-bit, and a registry may answer anything to others.
             raise absent
-        get: Any = self._client.get_schema if isinstance(ref, int) else self._client.get_schema_by_guid
+        get = self._client.get_schema if isinstance(ref, int) else self._client.get_schema_by_guid
         stored = self._ask(f"read schema {ref}", lambda: _whole(get(ref)), _NO_SCHEMA)
         if stored is None:
             raise absent
@@ -91,6 +93,14 @@ class Registry:
         stored = {number: self._version(subject, number) for number in numbers or ()}
         return [self._standalone(each, f"Version {number} of {subject}") for number, each in stored.items() if each]
 
+    def latest(self, subject: str) -> WriterSchema:
+        if (stored := self._version(subject, "latest")) is None:
+            raise SagaError(f"The schema registry at {self._address} has no subject {subject}. Check its spelling.")
+        try:
+            return self._standalone(stored, f"The subject {subject}")
+        except UnreadableError as error:
+            raise SagaError(f"{error} Choose another subject.") from None
+
     def accepts(self, subject: str, schema: Schema) -> list[str]:
         """Why the registry would refuse the schema as the subject's next version; empty if it would not."""
         verdict = self._ask(
@@ -103,10 +113,10 @@ class Registry:
             return []
         return [f"The schema registry finds the schema incompatible with the subject {subject}."]
 
-    def _version(self, subject: str, number: int) -> Stored | None:
+    def _version(self, subject: str, number: int | str) -> Stored | None:
         return self._ask(
             f"read the subject {subject}",
-            lambda: _whole(self._client.get_version(subject, number, deleted=True).schema),
+            lambda: _whole(self._client.get_version(subject, number, deleted=number != "latest").schema),
             _NO_SUBJECT,
             _NO_VERSION,
         )
@@ -122,7 +132,7 @@ class Registry:
                     raise UnreadableError(f"{title} is {current.schema_type}, not Avro.")
                 if (reference := next(references, None)) is None:
                     ordered.append(json.loads(pending.pop()[0].schema_str or ""))
-                elif (key := (reference.subject, reference.version)) not in seen:
+                elif (key := (str(reference.subject), int(reference.version or -1))) not in seen:
                     seen.add(key)
                     if len(seen) > MAX_REFERENCES:
                         raise UnreadableError(f"{title} refers to more than {MAX_REFERENCES:,} others.")
@@ -131,7 +141,7 @@ class Registry:
                     pending.append((found, iter(found.references or ())))
             schema = ordered.pop()
             root = parse(schema, ordered)
-            return dump(root) if ordered else schema  # type: ignore[no-any-return]
+            return dump(root) if ordered else schema
         except (ValueError, RecursionError) as error:
             raise UnreadableError(f"{title} is not valid Avro: {error}.") from None
 
@@ -143,7 +153,9 @@ class Registry:
         except SchemaRegistryError as error:
             if error.http_status_code == 404 and error.error_code in absent:
                 return None
-            cause = f"it answered HTTP {error.http_status_code} ({self._scrubbed(error.error_message)})"
+            # A proxy's page may quote the request, credentials included.
+            said = f" ({self._scrubbed(error.error_message)})" if error.error_code not in (None, error.UNKNOWN) else ""
+            cause = f"it answered HTTP {error.http_status_code}{said}"
             remedy = _remedy(error.http_status_code, what)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             cause, remedy = f"its answer is not a registry's ({self._scrubbed(error)})", _remedy(404, what)

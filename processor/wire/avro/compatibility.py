@@ -27,10 +27,10 @@ def incompatibilities(reader: Schema, writer: Schema) -> list[str]:
 
     try:
         with warnings.catch_warnings(action="ignore"):  # Of logical types that it does not know.
-            schemas = [avro.schema.parse(json.dumps(schema)) for schema in (reader, writer)]
+            ours, theirs = (avro.schema.parse(json.dumps(schema)) for schema in (reader, writer))
     except avro.errors.AvroException as error:
         return [f"A schema is not valid Avro: {error}."]
-    verdict = ReaderWriterCompatibilityChecker().get_compatibility(*schemas)
+    verdict = ReaderWriterCompatibilityChecker().get_compatibility(ours, theirs)  # type: ignore[no-untyped-call]
     found = []
     if verdict.incompatibilities:
         kinds = ", ".join(sorted({kind.name.replace("_", " ") for kind in verdict.incompatibilities}))

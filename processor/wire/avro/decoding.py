@@ -77,6 +77,6 @@ def _culprit(plan: Plan, stream: BytesIO) -> str:
 def _cause(error: Exception) -> str:
     if isinstance(error, UnicodeError):
         return "holds text that is not UTF-8"
-    if isinstance(error, IndexError):
+    if isinstance(error, KeyError):
         return "takes a branch that its union does not have"
     return "is cut short, or claims a length that it does not have"

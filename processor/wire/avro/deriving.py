@@ -54,14 +54,15 @@ def record_name(declared_type: str) -> str:
 class Derivation:
     """Nested types are named for the fields that lead to them, so classes can be renamed freely."""
 
-    def __init__(self, event: type, name: str) -> None:
+    def __init__(self, event: type, name: str, *, has_file: bool) -> None:
+        self._has_file = has_file
         self.problems: list[tuple[str, str]] = []  # A field's path, and what is wrong with it.
         self.unless_in_file: list[tuple[str, str]] = []  # The same, where an .avsc file would settle it.
         self._open: dict[type, Node] = {}
         self._named: list[tuple[str, Node]] = []
         self._defaults: list[tuple[str, Field, Any]] = []
         self.root = self._node(types.type_info(event), name, "")
-        if not self.problems and not self.unless_in_file:
+        if not (has_file or self.problems or self.unless_in_file):
             self._write_defaults()
             self._check_names()
 
@@ -152,7 +153,8 @@ class Derivation:
                 self._defaults.append((here, field, each.default))
             elif each.default_factory in (list, dict, set, frozenset, tuple, bytearray):
                 self._defaults.append((here, field, each.default_factory()))
-        del self._open[info.cls]
+        if not self._has_file:  # Each use of a class has a name of its own.
+            del self._open[info.cls]
         return node
 
     def _write_defaults(self) -> None:
@@ -182,8 +184,8 @@ class Derivation:
 
 
 def _traits(info: types.Type) -> dict[str, Any]:
-    return (info.extra or {}).get("avro", {}) if isinstance(info, types.Metadata) else {}  # type: ignore[no-any-return]
+    return (info.extra or {}).get("avro", {}) if isinstance(info, types.Metadata) else {}
 
 
 def _description(info: types.Type) -> str:
-    return (info.extra_json_schema or {}).get("description", "") if isinstance(info, types.Metadata) else ""  # type: ignore[no-any-return]
+    return (info.extra_json_schema or {}).get("description", "") if isinstance(info, types.Metadata) else ""

@@ -6,8 +6,9 @@ from typing import Any
 # What `schemaless_writer` calls once it has parsed its arguments, which it does anew for every payload.
 from fastavro._write import write_data  # type: ignore[attr-defined]
 
+from processor.wire.avro.decoding import decoder
 from processor.wire.avro.lowering import Lowering, MisfitError
-from processor.wire.avro.nodes import Node
+from processor.wire.avro.nodes import Node, dump
 
 _NOTHING: dict[str, Any] = {}
 
@@ -30,7 +31,16 @@ def encoder(record: Node, prefix: bytes) -> Callable[[Any], bytes]:
                 raise MisfitError(str(error), name) from None
         return bytes(buffer)
 
-    return encode
+    if not lowering.recursive:
+        return encode
+    decode = decoder(dump(record), None)
+
+    def encode_within_depth(event: Any) -> bytes:
+        value = encode(event)
+        decode(value[len(prefix) :])
+        return value
+
+    return encode_within_depth
 
 
 def _bare_schema(node: Node, records: dict[Node, Any]) -> Any:

@@ -1,26 +1,31 @@
 """Schema files."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from processor.core.errors import SagaError
 from processor.wire.avro.deriving import NAME
 from processor.wire.avro.lowering import MisfitError, bare_default
-from processor.wire.avro.nodes import NO_DEFAULT, Node, SchemaError, parse
+from processor.wire.avro.nodes import NO_DEFAULT, Node, Schema, SchemaError, parse
 
 
 def read_schema(path: Path) -> tuple[dict[str, Any], Node]:
-    """A record's schema, checked as strictly as a registry would."""
     schema = read_json(path)
+    return schema, checked_record(schema, str(path))
+
+
+def checked_record(schema: Schema, source: str, references: Iterable[Schema] = ()) -> Node:
+    """A record's schema, checked as strictly as a registry would."""
     try:
-        root = parse(schema)
+        root = parse(schema, references)
         _check(root, {})
     except SchemaError as error:
-        raise SagaError(f"{path} is not an Avro schema: {error}. Mend the file.") from None
+        raise SagaError(f"{source} is not an Avro schema: {error}. Mend it.") from None
     if root.kind != "record":
-        raise SagaError(f"{path} describes a {root.kind}. An event's schema must be a record.")
-    return schema, root
+        raise SagaError(f"{source} describes {root}. An event's schema must be a record.")
+    return root
 
 
 def read_json(path: Path) -> Any:
@@ -64,5 +69,5 @@ def _check(node: Node, seen: dict[str, Node]) -> None:
             raise SchemaError(f"in {node.name}.{field.name}, {error.why}") from None
 
 
-def schema_text(schema: dict[str, Any]) -> str:
+def schema_text(schema: Schema) -> str:
     return json.dumps(schema, indent=2, ensure_ascii=False) + "\n"

@@ -7,9 +7,10 @@ from uuid import UUID
 
 from processor.wire.avro.logical import logical_of
 from processor.wire.avro.lowering import BARE
-from processor.wire.avro.nodes import Node, below
+from processor.wire.avro.nodes import NO_DEFAULT, Node, below
 
 _FROM_TEXT = (UUID, Decimal, datetime, date, time, timedelta)
+_REMEDIES = {"null": "Add `| None` to its type", "record": "Use a Struct, which in a union has that name as its tag"}
 
 
 class Fitting:
@@ -28,16 +29,16 @@ class Fitting:
         if len(holders) > 1 and stated.kind == "record":
             holders = [each for each in holders if answers_to(each, stated)]
         if not holders:
-            remedy = "Add `| None` to its type" if stated.kind == "null" else "Change its type, or tag its Struct so"
-            if stated.kind not in ("null", "record"):
-                remedy = "Change its type"
+            remedy = _REMEDIES.get(stated.kind, "Change its type")
             self.problems.append((path, f"cannot hold the schema's {stated}. {remedy}"))
             return stated
         holder = holders[0]
         if stated.kind == "record":
-            return self._record(holder, stated, path)
+            node = self._record(holder, stated, path)
+            node.narrow |= len(members) > 1
+            return node
         inner = [self._fit(holder.inner[0], each, path) for each in stated.inner]
-        node = replace(stated, python=holder.python, inner=inner)
+        node = replace(stated, python=holder.python, inner=inner, narrow=len(members) > 1)
         if stated.kind == holder.kind == "enum":
             values = {member.name: member.value for member in holder.python} | holder.symbols
             node.symbols = {symbol: values.get(symbol, symbol) for symbol in stated.symbols}
@@ -53,7 +54,8 @@ class Fitting:
         for field in stated.fields:
             if mine := own.pop(field.name, None):
                 fitted = self._fit(mine.node, field.node, below(path, field.name))
-                field = replace(field, node=fitted, attribute=mine.attribute, optional=mine.optional)
+                field = replace(field, node=fitted, attribute=mine.attribute)
+                field.optional = mine.optional and field.default is NO_DEFAULT
                 field.aliases += mine.aliases
             node.fields.append(field)
         names = ", ".join(field.name for field in stated.fields)

@@ -53,20 +53,22 @@ class Lowering:
     """Values with a class are taken to be of it: the writer has had msgspec check them."""
 
     def __init__(self) -> None:
+        self.recursive = False
+        self._open: set[Node] = set()
         self._records: dict[Node, Lower] = {}
 
     def __call__(self, node: Node) -> Lower:
         if node.kind == "union":
             return self._union(node)
         lower = self._record(node) if node.kind == "record" else self._other(node)
-        return lower if node.python else _checked(node, lower)
+        return lower if node.python and not node.narrow else _checked(node, lower)
 
     def _other(self, node: Node) -> Lower:
         if node.inner:
             item = self(node.inner[0])
             if node.kind == "map":
                 return lambda values: {key: item(value) for key, value in values.items()}
-            if node.python in (set, frozenset):  # A rerun must write the same bytes.
+            if node.python in (set, frozenset):  # A set's order differs from run to run.
                 return lambda values: sorted(map(item, values), key=repr)
             return lambda values: [item(value) for value in values]
         steps: list[Lower] = []
@@ -109,6 +111,7 @@ class Lowering:
 
     def _record(self, node: Node) -> Lower:
         if node in self._records:
+            self.recursive |= node in self._open
             return self._records[node]
         fields: list[tuple[str, Lower]] = []
 
@@ -122,7 +125,9 @@ class Lowering:
             return record
 
         self._records[node] = lower
+        self._open.add(node)
         fields += [(field.name, self.field(node, field)) for field in node.fields]
+        self._open.remove(node)
         return lower
 
     def field(self, record: Node, field: Field) -> Lower:
@@ -152,7 +157,7 @@ def _checked(node: Node, lower: Lower) -> Lower:
     python, names = python_of(node), {field.name for field in node.fields}
 
     def check(value: Any) -> Any:
-        if type(value) is not python or (node.kind == "record" and value.keys() - names):
+        if type(value) is not python or (node.kind == "record" and isinstance(value, dict) and value.keys() - names):
             raise MisfitError(f"{value!r:.80} does not fit Avro's {node}")
         return lower(value)
 

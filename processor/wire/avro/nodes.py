@@ -23,7 +23,7 @@ class Field:
     default: Any = NO_DEFAULT  # As the schema's JSON has it.
     doc: str = ""
     attribute: str | None = None  # In the class; None if there is no class, or it leaves the field out.
-    optional: bool = False  # The class has a default of its own.
+    optional: bool = False  # If a writer lacks it, the class's own default applies.
 
 
 @dataclass(eq=False, repr=False)
@@ -42,6 +42,7 @@ class Node:
     scale: int = 0
     python: Any = None  # The class of the values; None for plain data.
     tag: tuple[str, str | int] | None = None  # By which msgspec tells the records of a union apart.
+    narrow: bool = False  # The class allows values of other classes too, such as None.
     # What we chose for a class, and no user stated, is not held against a producer.
     own_name: bool = False
     own_unit: bool = False

@@ -5,7 +5,7 @@ takes. An alias is a renamed field, an enum's default a replaced symbol, a strin
 needs code is a hook, which fastavro calls as it would for a logical type.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import timedelta
 from typing import Any, NoReturn
 
@@ -31,16 +31,18 @@ _PROMOTIONS = {
     "bytes": ("string",),
 }
 
-LOGICAL_READERS.update({f"{kind}-saga-hook": lambda value, plan, _: plan["hook"](value) for kind in BARE})
+
+def _call_hook(value: Any, plan: Any, _: Any) -> Any:
+    return plan["hook"](value)
 
 
-class _Branches(list[Plan]):
-    """A plain list would take a negative index for one from its end."""
+LOGICAL_READERS.update({f"{kind}-saga-hook": _call_hook for kind in BARE})
 
-    def __getitem__(self, index: Any) -> Plan:
-        if index < 0:
-            raise IndexError(index)
-        return list.__getitem__(self, index)
+
+def _union(branches: Iterable[Plan]) -> Plan:
+    """fastavro wants a list, but would count a negative index from its end. This one has no length to count from."""
+    by_index = dict(enumerate(branches))
+    return type("Union", (list,), {"__getitem__": by_index.__getitem__, "__len__": lambda _: 0})(by_index.values())
 
 
 class Resolution:
@@ -55,7 +57,7 @@ class Resolution:
 
     def _top(self, writer: Node, reader: Node | None) -> Plan:
         if writer.kind == "union":
-            return _Branches(self._top(branch, reader) for branch in writer.inner)
+            return _union(self._top(branch, reader) for branch in writer.inner)
         if reader is None:
             return _hooked(self._resolve(writer, writer, ""), lambda value: (writer.name, value))
         if writer.kind != "record":
@@ -66,7 +68,7 @@ class Resolution:
         """With no reader, the value is only passed over."""
         if writer.kind == "union":
             pairs = ((each, each if self._plain else reader) for each in writer.inner)
-            return _Branches(self._resolve(each, wanted, path) for each, wanted in pairs)
+            return _union(self._resolve(each, wanted, path) for each, wanted in pairs)
         if reader is not None and reader is not writer:
             wanted, reader = reader, _choose(writer, reader)
             if reader is None:
@@ -124,7 +126,7 @@ class Resolution:
     def _record(self, writer: Node, reader: Node | None, path: str) -> Plan:
         if (writer, reader) in self._records:
             return self._records[writer, reader]
-        cost = 1 + len(writer.fields) + len(reader.fields if reader and reader is not writer else ()) // 2
+        cost = 1 + max(len(writer.fields), len(reader.fields) if reader else 0)
         tag = dict([reader.tag]) if reader and reader.tag else {}
 
         def finish(record: dict[str, Any]) -> dict[str, Any]:
@@ -147,7 +149,7 @@ class Resolution:
         fields = []
         for each in writer.fields:
             taker, here = takers.get(each.name), below(path, each.name)
-            plan = self._resolve(each.node, taker and taker.node, here)
+            plan = self._resolve(each.node, taker.node if taker else None, here)
             fields.append({"name": taker.name if taker else _UNUSED, "type": plan, "path": here})
         for each in wanted.values():
             if plan := self._absent(each, below(path, each.name)):
@@ -155,7 +157,7 @@ class Resolution:
         return {"type": "record", "fields": fields}
 
     def _absent(self, field: Field, path: str) -> Plan:
-        if field.optional and field.default is NO_DEFAULT:
+        if field.optional:
             return None
         if field.default is NO_DEFAULT:
             return self._refusal(f"The field {path} is not in the writer's schema, and has no default.")
@@ -182,7 +184,7 @@ class Resolution:
     def _counted(self, item: Plan) -> Plan:
         """Items may take no bytes, so the payload's size is no bound on them."""
         if isinstance(item, list):
-            return _Branches(map(self._counted, item))
+            return _union(map(self._counted, item))
         if isinstance(item, dict) and item["type"] == "record":
             return item
 
@@ -230,7 +232,7 @@ def _matches(writer: Node, reader: Node, alone: bool) -> bool:
     elif wanted and reader.own_unit:
         return False  # To read a bare number as a time or an amount would be to guess its unit.
     if writer.kind != reader.kind:
-        return reader.kind in _PROMOTIONS.get(writer.kind, ())
+        return reader.kind in _PROMOTIONS.get(writer.kind, ()) and not (written and written.meaning == "decimal")
     if writer.kind in NAMED:
         return writer.size == reader.size and (answers_to(reader, writer) or (reader.own_name and alone))
     return True

@@ -3,7 +3,7 @@
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
@@ -13,6 +13,7 @@ from processor.wire.avro.deriving import Derivation, record_name
 from processor.wire.avro.files import read_schema
 from processor.wire.avro.fitting import Fitting
 from processor.wire.avro.nodes import NO_DEFAULT, Node, below, dump
+from processor.wire.readback import types_within
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,14 @@ def problems(event: type[Event]) -> list[str]:
     except (TypeError, NameError, ValueError) as error:
         return [f"{event.__name__} has a field whose type cannot be read: {error}. Change that type."]
     if event.__declared__.topic.format == "avro":
-        return list(_describe(event).problems)
+        return list(_describe(cast(type, event)).problems)
     if event.__declared__.schema is not None:
         return [f"{event.__name__} names a schema, but its topic holds JSON. Remove schema=."]
     remedy = "Use a Struct, a dataclass, a list, a dict, an enum or a scalar"
     return [
-        f"{event.__name__}.{path} is a {kind.__name__}, which has no JSON form. {remedy}."
-        for path, kind in _custom_types(msgspec.inspect.type_info(event), "", set())
+        f"{event.__name__}{path} is a {info.cls.__name__}, which has no JSON form. {remedy}."
+        for path, info in types_within(msgspec.inspect.type_info(event))
+        if isinstance(info, msgspec.inspect.CustomType)
     ]
 
 
@@ -65,19 +67,19 @@ def cannot_write(event: type[Event]) -> list[str]:
 
 
 def _sound(event: type[Event]) -> _Described:
-    described = _describe(event)
+    described = _describe(cast(type, event))
     if described.problems:
         raise DeclarationError(described.problems)
     return described
 
 
 @cache
-def _describe(event: type[Event]) -> _Described:
+def _describe(event: Any) -> _Described:
     def sentences(found: list[tuple[str, str]]) -> list[str]:
         return list(dict.fromkeys(f"{below(event.__name__, path).rstrip('.')} {what}." for path, what in found))
 
     spec = event.__declared__
-    derived = Derivation(event, record_name(spec.type))
+    derived = Derivation(event, record_name(spec.type), has_file=spec.schema is not None)
     if spec.schema is None:
         found = sentences(derived.problems + derived.unless_in_file)
         return _Described(found) if found else _Described([], derived.root, dump(derived.root))
@@ -101,15 +103,3 @@ def _left_out(node: Node, path: str, seen: set[Node]) -> list[str]:
         elif each.default is NO_DEFAULT:
             found.append(below(path, each.name))
     return found
-
-
-def _custom_types(info: Any, path: str, seen: set[int]) -> list[tuple[str, type]]:
-    if isinstance(info, msgspec.inspect.CustomType):
-        return [(path, info.cls)]
-    if id(info) in seen:
-        return []
-    seen.add(id(info))
-    inner = [(getattr(info, name), path) for name in ("type", "item_type", "value_type") if hasattr(info, name)]
-    inner += [(each, path) for name in ("types", "item_types") for each in getattr(info, name, ())]
-    inner += [(each.type, below(path, each.name)) for each in getattr(info, "fields", ())]
-    return [found for each, where in inner for found in _custom_types(each, where, seen)]
