@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 
 def _avro(**traits: object) -> Meta:
-    return Meta(extra={"avro": traits})
+    return Meta(extra={f"avro.{name}": value for name, value in traits.items()})
 
 
 def decimal(precision: int, scale: int = 0, *, size: int | None = None) -> Meta:

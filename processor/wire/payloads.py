@@ -135,7 +135,7 @@ def writer(event: type[Event], schema_id: int | None) -> Callable[[Event], bytes
             partial(to_builtins, builtin_types=_NATIVE),
             encoder(graph_of(event), b"\0" + schema_id.to_bytes(4)),
         )
-        rebuild = partial(convert, type=event, builtin_types=_NATIVE)
+        rebuild = partial(convert, type=event)
 
     def write(value: Event) -> bytes:
         try:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from base64 import b64encode
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 from urllib.parse import unquote
@@ -18,6 +19,7 @@ TIMEOUT_SECONDS = 5
 MAX_REFERENCES = 1000
 
 _NO_SUBJECT, _NO_VERSION, _NO_SCHEMA = 40401, 40402, 40403
+_LAST_ID = 2**31 - 1
 _USERINFO = re.compile(r"(?<=//)(?:(?!,\s*https?://).)*@")
 _SECRET = re.compile("password|secret|token$|user.info")
 
@@ -36,7 +38,7 @@ class Registry:
         login = {"basic.auth.user.info": unquote(found[0][:-1])} if (found := _USERINFO.search(url)) else {}
         settings = {"timeout": TIMEOUT_SECONDS, "max.retries": 0, **login, **config, "url": self._address}
         secrets = [str(value) for key, value in settings.items() if _SECRET.search(key)]
-        secrets += [secret.partition(":")[2] for secret in secrets]
+        secrets += [form for each in secrets for form in (each.partition(":")[2], b64encode(each.encode()).decode())]
         self._secrets = sorted(set(secrets) - {""}, key=len, reverse=True)
         try:
             self._client: Any = SchemaRegistryClient(settings)
@@ -47,9 +49,9 @@ class Registry:
     def fetch(self, ref: SchemaRef) -> WriterSchema:
         """The schema of an id or a GUID, with all that it refers to inlined."""
         absent = UnreadableError(f"The schema registry has no schema {ref}.")
-        if isinstance(ref, int) and ref >= 2**31:  # Ids are 32-bit, and a registry may answer anything to others.
+        if isinstance(ref, int) and ref > _LAST_ID:  # Ids are 32-bit, and a registry may answer anything to others.
             raise absent
-        get = self._client.get_schema if isinstance(ref, int) else self._client.get_schema_by_guid
+        get = self._client.get_schema if isinstance(ref, int) else self._by_guid
         stored = self._ask(f"read schema {ref}", lambda: _whole(get(ref)), _NO_SCHEMA)
         if stored is None:
             raise absent
@@ -83,12 +85,12 @@ class Registry:
         return _number(found)
 
     def subjects(self) -> list[str]:
-        return self._ask("list the subjects", lambda: sorted(self._client.get_subjects())) or []
+        return self._ask("list the subjects", lambda: _sorted(self._client.get_subjects())) or []
 
     def versions(self, subject: str) -> list[WriterSchema]:
         """Oldest first."""
         numbers = self._ask(
-            f"read the subject {subject}", lambda: sorted(self._client.get_versions(subject)), _NO_SUBJECT
+            f"read the subject {subject}", lambda: _sorted(self._client.get_versions(subject)), _NO_SUBJECT
         )
         stored = {number: self._version(subject, number) for number in numbers or ()}
         return [self._standalone(each, f"Version {number} of {subject}") for number, each in stored.items() if each]
@@ -112,6 +114,15 @@ class Registry:
         if verdict is not False:
             return []
         return [f"The schema registry finds the schema incompatible with the subject {subject}."]
+
+    def _by_guid(self, guid: str) -> Any:
+        try:
+            return self._client.get_schema_by_guid(guid)
+        except SchemaRegistryError as error:
+            # A registry that knows no GUIDs answers like a wrong path. Its "no such schema" for an id tells them apart.
+            if error.http_status_code == 404 and error.error_code != _NO_SCHEMA:
+                self._client.get_schema(_LAST_ID)
+            raise
 
     def _version(self, subject: str, number: int | str) -> Stored | None:
         return self._ask(
@@ -165,7 +176,7 @@ class Registry:
         raise RegistryError(f"The schema registry at {self._address} failed to {what}: {cause}. {remedy}.")
 
     def _scrubbed(self, cause: object) -> str:
-        text = _USERINFO.sub("", str(cause))
+        text = re.sub(r"\S*@", "***@", str(cause)[:2000])
         for secret in self._secrets:
             text = text.replace(secret, "***")
         return "".join(each if each.isprintable() else " " for each in text[:400])
@@ -191,6 +202,12 @@ def _whole(stored: Stored) -> Stored:
     if not isinstance(stored.schema_str, str):
         raise ValueError("it holds no schema")
     return stored
+
+
+def _sorted(answer: Any) -> list[Any]:
+    if not isinstance(answer, list):
+        raise ValueError("it holds no list")
+    return sorted(answer)
 
 
 def _number(schema_id: int | None) -> int:

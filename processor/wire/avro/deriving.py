@@ -35,6 +35,7 @@ _SCALARS: dict[type, Node] = {
     types.DecimalType: Node("bytes", logical="decimal", precision=38, scale=9, python=Decimal, own_unit=True),
     types.TimeDeltaType: _DURATION,
 }
+_TAKERS = {"precision": (Decimal,), "size": (bytes, bytearray, Decimal, UUID)}
 _ARRAYS = {types.ListType: list, types.VarTupleType: tuple, types.SetType: set, types.FrozenSetType: frozenset}
 
 
@@ -67,7 +68,7 @@ class Derivation:
             self._check_names()
 
     def _node(self, info: types.Type, name: str, path: str) -> Node:
-        traits = dict(_traits(info))
+        traits = _traits(info)
         traits.pop("formerly", None)
         info = info.type if isinstance(info, types.Metadata) else info
         if "name" in traits:
@@ -76,8 +77,10 @@ class Derivation:
         if recursive := self._open.get(getattr(info, "cls", object)):
             return recursive
         node = self._plain(info, name, path)
-        if node.kind == "union" and traits:
-            self.problems.append((path, "has an Avro annotation on a union. Annotate the member that it is for"))
+        misplaced = any(node.python not in _TAKERS[trait] for trait in traits.keys() & _TAKERS.keys())
+        if misplaced or (traits and node.inner):
+            remedy = "Put it on the member or item that it is for, or remove it"
+            self.problems.append((path, f"has an Avro annotation that its type does not take. {remedy}"))
             return node
         if traits.keys() & {"logical", "precision"}:
             node.own_unit = False
@@ -184,7 +187,8 @@ class Derivation:
 
 
 def _traits(info: types.Type) -> dict[str, Any]:
-    return (info.extra or {}).get("avro", {}) if isinstance(info, types.Metadata) else {}
+    extra = (info.extra or {}) if isinstance(info, types.Metadata) else {}
+    return {key.removeprefix("avro."): value for key, value in extra.items() if str(key).startswith("avro.")}
 
 
 def _description(info: types.Type) -> str:

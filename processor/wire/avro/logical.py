@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Context, Decimal, Inexact
-from functools import partial
+from functools import cache, partial
 from io import BytesIO
 from typing import Any
 from uuid import UUID
@@ -21,11 +21,6 @@ _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
 _NANOSECONDS = {"millis": 10**6, "micros": 10**3, "nanos": 1}
 _DURATION = struct.Struct("<III")
-_BIG_DECIMAL = {
-    "type": "record",
-    "name": "BigDecimal",
-    "fields": [{"name": "unscaled", "type": "bytes"}, {"name": "scale", "type": "int"}],
-}
 
 # What a conversion raises for a value out of its range.
 OUT_OF_RANGE = (ValueError, ArithmeticError, struct.error, EOFError)
@@ -130,10 +125,18 @@ def _unscaled(digits: int, scale: int, size: int, value: Decimal) -> bytes:
     return unscaled.to_bytes(size or (unscaled + (unscaled < 0)).bit_length() // 8 + 1, signed=True)
 
 
+@cache
+def _big_decimal_schema() -> Any:
+    import fastavro
+
+    fields = [{"name": "unscaled", "type": "bytes"}, {"name": "scale", "type": "int"}]
+    return fastavro.parse_schema({"type": "record", "name": "BigDecimal", "fields": fields})
+
+
 def _big_decimal(raw: bytes) -> Decimal:
     import fastavro
 
-    parts: Any = fastavro.schemaless_reader(BytesIO(raw), _BIG_DECIMAL)
+    parts: Any = fastavro.schemaless_reader(BytesIO(raw), _big_decimal_schema())
     return _decimal(MAX_DECIMAL_DIGITS, parts["scale"], parts["unscaled"])
 
 
@@ -145,5 +148,5 @@ def _big_decimal_bytes(value: Decimal) -> bytes:
     if abs(scale) > MAX_DECIMAL_DIGITS:
         raise ValueError(f"it has more than {MAX_DECIMAL_DIGITS} digits")
     parts = {"unscaled": _unscaled(MAX_DECIMAL_DIGITS, scale, 0, value), "scale": scale}
-    fastavro.schemaless_writer(raw, _BIG_DECIMAL, parts)
+    fastavro.schemaless_writer(raw, _big_decimal_schema(), parts)
     return raw.getvalue()

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable
+from datetime import datetime
 from enum import Enum
 from operator import attrgetter
 from typing import Any
@@ -150,6 +151,8 @@ class Lowering:
 def _bare(value: Any) -> Any:
     if isinstance(value, Enum):
         return value.value
+    if isinstance(value, datetime) and value.tzinfo is None:
+        raise ValueError("it has no time zone; give it one")
     return bytes(value) if isinstance(value, bytearray) else msgspec.to_builtins(value)
 
 

@@ -24,8 +24,8 @@ Hook = Callable[[Any], Any]
 
 _UNUSED = ""  # The key of every field that the class leaves out.
 _PROMOTIONS = {
-    "int": ("long", "float", "double"),
-    "long": ("float", "double"),
+    "int": ("long", "double", "float"),
+    "long": ("double", "float"),
     "float": ("double",),
     "string": ("bytes",),
     "bytes": ("string",),
@@ -219,7 +219,10 @@ def _choose(writer: Node, reader: Node) -> Node | None:
     branches = reader.inner if reader.kind == "union" else [reader]
     alone = sum(each.kind == writer.kind for each in branches) == 1
     fitting = [each for each in branches if _matches(writer, each, alone)]
-    return min(fitting, key=lambda each: (each.kind != writer.kind, each.name != writer.name), default=None)
+    closest = (writer.kind, *_PROMOTIONS.get(writer.kind, ()))
+    return min(
+        fitting, key=lambda each: ((*closest, each.kind).index(each.kind), each.name != writer.name), default=None
+    )
 
 
 def _matches(writer: Node, reader: Node, alone: bool) -> bool:
