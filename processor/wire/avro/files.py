@@ -7,6 +7,7 @@ from typing import Any
 
 from processor.core.errors import SagaError
 from processor.wire.avro.deriving import NAME
+from processor.wire.avro.logical import logical_of
 from processor.wire.avro.lowering import MisfitError, bare_default
 from processor.wire.avro.nodes import NO_DEFAULT, Node, Schema, SchemaError, parse
 
@@ -57,6 +58,8 @@ def _check(node: Node, seen: dict[str, Node]) -> None:
         for name in (*node.name.split("."), *node.symbols, *(field.name for field in node.fields)):
             if not NAME.fullmatch(name):
                 raise SchemaError(f"{name!r} in {node.name} is not a name of letters, digits and _")
+    if node.logical == "decimal" and not logical_of(node):
+        raise SchemaError("a decimal needs bytes or a large enough fixed, and a precision no less than its scale")
     if len({each.name or each.kind for each in node.inner}) < len(node.inner):
         raise SchemaError(f"the union of {node} has a type twice")
     for each in (*node.inner, *(field.node for field in node.fields)):

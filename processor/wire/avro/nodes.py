@@ -105,7 +105,7 @@ def _parse(schema: Any, space: str, known: dict[str, Node]) -> Node:
 def _define(node: Node, schema: dict[str, Any], space: str, known: dict[str, Node]) -> None:
     node.name = qualified(schema["name"], schema.get("namespace", space) or "")
     space = node.name.rpartition(".")[0]
-    node.aliases = tuple(qualified(alias, space) for alias in schema.get("aliases", ()))
+    node.aliases = tuple(qualified(alias, space) for alias in _names(schema.get("aliases", [])))
     node.doc = str(schema.get("doc") or "")
     known[node.name] = node
     if node.kind == "fixed":
@@ -113,17 +113,23 @@ def _define(node: Node, schema: dict[str, Any], space: str, known: dict[str, Nod
         if type(node.size) is not int or node.size < 0:
             raise SchemaError(f"the size of {node.name} is not a whole number")
     elif node.kind == "enum":
-        node.symbols = {str(symbol): str(symbol) for symbol in schema["symbols"]}
+        node.symbols = {symbol: symbol for symbol in _names(schema["symbols"])}
         node.fallback = schema.get("default") if schema.get("default") in node.symbols else None
         if len(node.symbols) < len(schema["symbols"]):
             raise SchemaError(f"{node.name} has a symbol twice")
     else:
         for each in schema["fields"]:
-            inner, aliases = _parse(each["type"], space, known), tuple(each.get("aliases", ()))
+            inner, aliases = _parse(each["type"], space, known), _names(each.get("aliases", []))
             default, doc = each.get("default", NO_DEFAULT), str(each.get("doc") or "")
-            node.fields.append(Field(str(each["name"]), inner, aliases, default, doc))
+            node.fields.append(Field(_names([each["name"]])[0], inner, aliases, default, doc))
         if len({each.name for each in node.fields}) < len(node.fields):
             raise SchemaError(f"{node.name} has a field twice")
+
+
+def _names(names: Any) -> tuple[str, ...]:
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise TypeError(names)
+    return tuple(names)
 
 
 def qualified(name: str, space: str) -> str:
