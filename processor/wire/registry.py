@@ -12,7 +12,7 @@ from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.error import SchemaRegistryError
 
 from processor.core.errors import SagaError, UnreadableError
-from processor.wire.avro.nodes import Schema, dump, parse
+from processor.wire.avro.nodes import Schema, dump, essence, parse
 from processor.wire.payloads import SchemaRef, WriterSchema
 
 TIMEOUT_SECONDS = 5
@@ -51,7 +51,7 @@ class Registry:
         absent = UnreadableError(f"The schema registry has no schema {ref}.")
         if isinstance(ref, int) and ref > _LAST_ID:  # Ids are 32-bit, and a registry may answer anything to others.
             raise absent
-        get = self._client.get_schema if isinstance(ref, int) else self._by_guid
+        get: Any = self._client.get_schema if isinstance(ref, int) else self._by_guid
         stored = self._ask(f"read schema {ref}", lambda: _whole(get(ref)), _NO_SCHEMA)
         if stored is None:
             raise absent
@@ -60,7 +60,7 @@ class Registry:
     def holds(self, schema_id: int, schema: Schema) -> bool:
         """Whether this registry gives this schema for this id."""
         try:
-            return bool(dump(parse(self.fetch(schema_id))) == dump(parse(schema)))
+            return essence(self.fetch(schema_id)) == essence(schema)
         except UnreadableError:
             return False
 
@@ -73,8 +73,9 @@ class Registry:
                 _NO_SCHEMA,
             )
 
-        found = look_up(False)
-        return look_up(True) if found is None else found
+        # What a registry takes for the same schema is its own affair, and may overlook a decimal's scale.
+        candidates = (look_up(normalize) for normalize in (False, True))
+        return next((each for each in candidates if each is not None and self.holds(each, schema)), None)
 
     def register(self, subject: str, schema: Schema) -> int:
         """Needs no right to write if the schema is there already."""
@@ -82,6 +83,11 @@ class Registry:
         if found is None:
             what = f"register a schema under the subject {subject}"
             found = self._ask(what, lambda: _number(self._client.register_schema(subject, _stored(schema))))
+            if not self.holds(_number(found), schema):
+                raise RegistryError(
+                    f"The schema registry at {self._address} gave the id {found} for {subject}, but has another schema "
+                    "under it. Turn off its canonical matching for the subject, or give the event a new type."
+                )
         return _number(found)
 
     def subjects(self) -> list[str]:

@@ -83,7 +83,7 @@ def test_a_subject_becomes_a_class_and_a_file(generate, registry, monkeypatch):
     Registry({"url": registry.url}).register("generated-value", schema := record("a.Generated", id="string"))
     monkeypatch.setenv("SAGA_REGISTRY_URL", registry.url)
     assert "has no subject misspelt" in generate("--subject", "misspelt").output
-    assert schema_of(made(generate("--subject", "generated-value")).Generated) == schema
+    assert read_bytes(made(generate("--subject", "generated-value")).Generated, schema, b"\2a").id == "a"
 
 
 def test_an_edited_module_is_replaced_only_by_force(generate, tmp_path):

@@ -18,7 +18,7 @@ from processor.devstack.ports import free_port
 from processor.wire.avro.schemas import schema_of, subject_of
 from processor.wire.payloads import Payloads, writer
 from processor.wire.registry import Registry, RegistryError
-from tests.wire.events import array, enum, event_of, record
+from tests.wire.events import array, enum, event_of, logical, record
 from tests.wire.gate import gate, self_signed
 from tests.wire.test_types import Line
 
@@ -54,6 +54,24 @@ def test_a_registered_schema_is_found_fetched_and_listed(ours, name):
     assert (ours.holds(number, first), ours.holds(number, second), ours.holds(10**9, first)) == (True, False, False)
 
 
+def test_schemas_that_differ_only_in_scale_have_different_ids(ours, theirs, name):
+    cents, mills = (record(f"a.{name}", x=logical("bytes", "decimal", precision=9, scale=scale)) for scale in (2, 3))
+    number = ours.register(name, cents)
+    assert ours.holds(number, cents | {"doc": "Reworded."}) and not ours.holds(number, mills)
+    assert ours.find(name, mills) is None
+    theirs.set_compatibility(name, "NONE")
+    assert ours.holds(ours.register(name, mills), mills)
+
+
+def test_an_id_that_stands_for_another_schema_is_not_used(registry, ours, name):
+    answer = 200, json.dumps({"id": ours.register(name, record(name, a="int"))}).encode()
+    with (
+        gate(registry, lambda request: request.command == "POST" and answer) as url,
+        pytest.raises(RegistryError, match="another schema"),
+    ):
+        Registry({"url": url}).register(name, record(name, a="string"))
+
+
 def test_the_registrys_own_rule_judges_a_new_version(ours, theirs, name):
     assert ours.accepts(name, record(name, a="long")) == []
     ours.register(name, record(name, a="long"))
@@ -64,10 +82,19 @@ def test_the_registrys_own_rule_judges_a_new_version(ours, theirs, name):
         ours.register(name, record(name, a="string"))
 
 
-@pytest.mark.parametrize("number", [0, 10**9, 2**31 - 1, 2**32 - 1, str(uuid.UUID(int=1))])
+@pytest.mark.parametrize("number", [0, 10**9, 2**31 - 1, 2**32 - 1])
 def test_an_id_that_the_registry_lacks_is_unreadable(ours, number):
     with pytest.raises(UnreadableError, match=f"no schema {number}"):
         ours.fetch(number)
+
+
+def test_a_guid_is_unreadable_where_the_registry_knows_no_guids(registry):
+    """The gate gives Apicurio's answer to a path that it lacks, since Apicurio now and then hangs on one."""
+    with (
+        gate(registry, lambda request: "/guids/" in request.path and (404, b"")) as url,
+        pytest.raises(UnreadableError),
+    ):
+        Registry({"url": url}).fetch(str(uuid.UUID(int=1)))
 
 
 def test_a_schema_that_is_not_avro_is_unreadable(ours, theirs, name):

@@ -168,6 +168,17 @@ def dump(node: Node, defined: set[str] | None = None, space: str = "") -> Any:
     return schema if len(schema) > 1 else node.kind
 
 
+def essence(schema: Schema) -> object:
+    """What decides the meaning of a payload's bytes. Registries reword a schema, but must keep this."""
+
+    def strip(part: Any) -> Any:
+        if isinstance(part, dict):
+            return {key: strip(value) for key, value in part.items() if key not in ("doc", "aliases", "default")}
+        return [strip(each) for each in part] if isinstance(part, list) else part
+
+    return strip(dump(parse(schema)))
+
+
 def _present(**properties: object) -> dict[str, object]:
     return {key: value for key, value in properties.items() if value}
 
