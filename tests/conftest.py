@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from processor.devstack import Kafka, Postgres, Registry
+from tests.world import World
 
 settings.register_profile("repeatable", derandomize=True, deadline=None)
 settings.load_profile("repeatable")
@@ -31,3 +32,10 @@ def postgres(tmp_path_factory):
 def database(postgres):
     """The URL of a fresh database."""
     return postgres.url(postgres.create_database())
+
+
+@pytest.fixture
+def world(kafka, registry, tmp_path):
+    """The fulfilment example, not yet provisioned. Set `world.app` first for another."""
+    with World(kafka, registry, tmp_path) as world:
+        yield world

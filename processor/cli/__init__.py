@@ -2,6 +2,9 @@
 
 import click
 
+from processor.cli.mend import skip
+from processor.cli.provision import provision
+from processor.cli.run import run
 from processor.cli.schemas import schemas
 from processor.core.errors import SagaError
 
@@ -21,3 +24,6 @@ def main() -> None:
 
 
 main.add_command(schemas)
+main.add_command(provision)
+main.add_command(run)
+main.add_command(skip)

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from confluent_kafka import KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from processor.core.errors import SagaError
 from processor.devstack.child import Child, PathLike

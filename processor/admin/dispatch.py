@@ -1,0 +1,77 @@
+"""Sends commands to the workers through the inbox, and collects their replies from the journal."""
+
+import getpass
+import socket
+import time
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
+
+from processor.core.errors import SagaError
+from processor.core.operations import Action, Command
+from processor.engine.placement import home_of
+from processor.kafka import catalog, manifests
+from processor.kafka.cluster import TIMEOUT, Cluster
+from processor.stored import inbox, journal
+from processor.stored.inbox import Parcel
+from processor.stored.journal import Reply
+from processor.stored.manifest import OwnTopics
+
+
+class UnansweredError(SagaError):
+    pass
+
+
+class Dispatch:
+    def __init__(self, cluster: Cluster, app: str, by: str | None = None) -> None:
+        self.cluster, self.by = cluster, by or f"{getpass.getuser()}@{socket.gethostname()}"
+        self.manifest, self.topics = manifests.required(cluster, app)[0], OwnTopics.of(app)
+
+    def command(self, action: Action, saga: str, tenant: str, business_id: str, **more: Any) -> tuple[int, Parcel]:
+        """A command for one instance, and that instance's home."""
+        if (contract := self.manifest.contract.sagas.get(saga)) is None:
+            raise SagaError(f"The app has no saga {saga!r}. Its sagas: {', '.join(self.manifest.contract.sagas)}.")
+        home = home_of(tenant.encode(), business_id.encode(), contract.spread, self.manifest.homes)
+        return home, Parcel(command=Command(str(uuid.uuid4()), self.by, action, saga, tenant, business_id, **more))
+
+    def send(self, parcels: Iterable[tuple[int, Parcel]], patience: float = 30) -> Iterator[Reply]:
+        """Yields replies until each parcel has one that is not "unfinished", or none has come for `patience` s."""
+        cluster, pending = self.cluster, set[str]()
+        with cluster.asking("pass a command on"), closing(cluster.consumer(self.manifest.app)) as consumer:
+            ends = catalog.offsets(consumer, [(self.topics.journal, home) for home in range(self.manifest.homes)])
+            consumer.assign([TopicPartition(*partition, end) for partition, end in ends.items()])
+            producer, errors = cluster.producer({"message.timeout.ms": int(TIMEOUT * 1000)}), list[KafkaError]()
+
+            def report(error: KafkaError | None, _: object) -> None:
+                if error is not None:
+                    errors.append(error)
+
+            for home, parcel in parcels:
+                pending.add(parcel.command.id if parcel.command else parcel.replay.command if parcel.replay else "")
+                while len(producer) > 50_000:
+                    producer.poll(0.01)
+                producer.produce(self.topics.inbox, inbox.encode(parcel), inbox.URGENT, home, on_delivery=report)
+            producer.flush()
+            if errors:
+                raise KafkaException(errors[0])
+
+            deadline = time.monotonic() + patience
+            while pending:
+                if time.monotonic() > deadline:
+                    raise UnansweredError(
+                        f"No worker answered {len(pending):,} command(s) within {patience:g} s. They stay in the "
+                        "inbox, and are carried out once a worker runs: check `saga status`."
+                    )
+                if (message := consumer.poll(0.1)) is None:
+                    continue
+                if (error := message.error()) and error.code() != KafkaError._PARTITION_EOF:
+                    raise KafkaException(error)
+                for reply in journal.read_page(message.value(), Reply) if message.key() == journal.REPLIES else ():
+                    if reply.command in pending:
+                        if reply.outcome != "unfinished":
+                            pending.remove(reply.command)
+                        deadline = time.monotonic() + patience
+                        yield reply

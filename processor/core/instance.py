@@ -1,0 +1,117 @@
+"""What is kept of one saga for one (tenant, business id).
+
+The fields of these classes are stored by position: a new one goes last, with a default.
+"""
+
+from enum import IntEnum
+from typing import Literal
+
+from msgspec import Struct
+
+Headers = list[tuple[str, bytes | None]]
+Trace = tuple[tuple[str, bytes], ...]
+Status = Literal["waiting", "running", "suspended", "completed", "erased"]
+
+FORMAT = 1
+READY = 0  # The due time of an instance whose work needs no horizon.
+
+
+class Record(Struct, array_like=True, gc=False):
+    """A Kafka record as it was published, with its origin and its resolved time."""
+
+    topic: str
+    partition: int
+    offset: int
+    time: int
+    key: bytes | None
+    value: bytes | None
+    headers: Headers
+
+
+class Queued(Struct, array_like=True, gc=False, tag=FORMAT):
+    """An event that waits. Each has a key of its own, so a long queue costs no more than a short one."""
+
+    record: Record
+    event_type: str
+    claim: bytes
+    starts: bool
+    read_at: int
+
+
+class Lane(Struct, array_like=True, gc=False):
+    """The waiting events of one input partition, which never change places. `time` and `read_at` are the first's."""
+
+    time: int
+    read_at: int
+    number: int
+    topic: str
+    partition: int
+    head: int = 0
+    tail: int = 0
+
+
+class Timer(Struct, array_like=True, gc=False):
+    """A pending timeout."""
+
+    due: int
+    id: str
+    name: str
+    payload: bytes
+    key: str | None
+    read_at: int  # When its cause was read: the horizon must pass this too.
+    stalls: int
+    trace: Trace
+
+
+class Failure(Struct, array_like=True, gc=False):
+    id: str
+    at: int
+    input: str  # An event's type or a timeout's name.
+    timer: str | None  # The failed timeout's id. A failed event heads the queue instead.
+    kind: str
+    message: str
+    traceback: str
+
+
+class Phase(IntEnum):
+    UNSTARTED = 0
+    RUNNING = 1
+    COMPLETED = 2
+    ERASED = 3
+
+
+class Instance(Struct, array_like=True, gc=False, tag=FORMAT):
+    due: int | None = None  # First, so that a restore can index it without reading the rest.
+    phase: Phase = Phase.UNSTARTED
+    run: int = 0
+    entries: int = 0  # In its history so far.
+    started: int = 0
+    updated: int = 0
+    state: bytes | None = None
+    version: int = 0
+    shape: int = 0
+    outcome: str | None = None
+    correlation: bytes = b""
+    claims: bytes = b""
+    swept: int | None = None  # Set once claims have keys of their own: when those were last checked for age.
+    timers: tuple[Timer, ...] = ()
+    lanes: tuple[Lane, ...] = ()
+    queued: int = 0
+    queued_starts: int = 0
+    failure: Failure | None = None
+
+    @property
+    def status(self) -> Status:
+        if self.failure is not None:
+            return "suspended"
+        if self.phase is Phase.UNSTARTED and self.lanes:
+            return "waiting"
+        return _STATUSES[self.phase]
+
+    @property
+    def ending(self) -> str | None:
+        """The outcome as operators see it: an instance that gave up waiting has one too."""
+        return "never-started" if self.phase is Phase.UNSTARTED and not self.lanes else self.outcome
+
+
+_STATUSES: tuple[Status, ...] = ("completed", "running", "completed", "erased")

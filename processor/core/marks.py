@@ -1,0 +1,44 @@
+"""The decorators that make a method a step."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from processor.core.topics import Place
+
+if TYPE_CHECKING:
+    from processor.core.declarations import Saga
+    from processor.core.step import Step
+
+Starter = TypeVar("Starter", bound="Callable[[Any, Any, Step[Any]], Saga]")
+Handler = TypeVar("Handler", bound="Callable[[Any, Any, Step[Any]], None]")
+Method = TypeVar("Method")
+
+Role = Literal["starts", "handles", "unmatched"]
+
+
+@dataclass(frozen=True)
+class Mark:
+    role: Role
+    id: Place | str | None
+    or_start: bool = False
+
+    def __call__(self, method: Method) -> Method:
+        function: Any = getattr(method, "__func__", method)
+        function.__marks__ = (*getattr(function, "__marks__", ()), self)
+        return method
+
+
+def starts(*, id: Place | str | None = None) -> Callable[[Starter], Starter]:
+    """Marks a classmethod that takes the starting event and returns the new saga."""
+    return Mark("starts", id)
+
+
+def handles(*, id: Place | str | None = None, or_start: bool = False) -> Callable[[Handler], Handler]:
+    """Marks a method that takes an event or a timeout. With `or_start`, it also starts a saga from its defaults."""
+    return Mark("handles", id, or_start)
+
+
+def unmatched(*, id: Place | str | None = None) -> Callable[[Handler], Handler]:
+    """Marks a classmethod that takes an event whose instance has completed, or did not start within `hold`."""
+    return Mark("unmatched", id)

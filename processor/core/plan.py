@@ -1,0 +1,54 @@
+"""What the engine runs: an app's declarations, checked and resolved."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from processor.core.declarations import Event, Saga, Timeout
+from processor.core.marks import Role
+from processor.core.state import Codec
+from processor.core.topics import Place
+
+
+@dataclass(slots=True, eq=False)
+class Action:
+    """One of the user's step functions."""
+
+    name: str
+    role: Role
+    call: Callable[..., Any]
+    takes: tuple[type, ...]
+    emits: frozenset[type[Event]]
+
+
+@dataclass(slots=True, eq=False)
+class Route:
+    """What one saga does with one event type or timeout."""
+
+    saga: "SagaPlan"
+    name: str  # The declared type or name.
+    cls: type[Any]
+    id: Place | str | None = None
+    start: Action | None = None  # With the role "handles", it runs on the saga's defaults.
+    handle: Action | None = None
+    unmatched: Action | None = None
+
+
+@dataclass(slots=True, eq=False)
+class SagaPlan:
+    cls: type[Saga]
+    name: str
+    actor: str
+    hold: int
+    retention: int | None
+    spread: bool
+    state: Codec
+    actions: list[Action] = field(default_factory=list)
+    events: dict[type[Event], Route] = field(default_factory=dict)
+    timeouts: dict[str, Route] = field(default_factory=dict)
+    codecs: dict[type[Timeout], Codec] = field(default_factory=dict)
+
+    @property
+    def emits(self) -> list[type[Event]]:
+        emitted = {event for action in self.actions for event in action.emits}
+        return sorted(emitted, key=lambda event: event.__declared__.type)

@@ -1,0 +1,158 @@
+"""What a step function sees and does. It only takes notes: nothing happens unless the whole step succeeds."""
+
+from bisect import insort
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, Generic, Never
+from uuid import UUID
+
+from typing_extensions import TypeVar
+
+from processor.core import ids, limits, times
+from processor.core.cause import Cause
+from processor.core.declarations import Event, Timeout
+from processor.core.errors import StepError
+from processor.core.instance import Timer
+
+if TYPE_CHECKING:
+    from processor.core.plan import Action
+
+Emits = TypeVar("Emits", bound=Event, contravariant=True, default=Never)
+Emission = tuple[Any, str, Mapping[str, str | bytes] | None]  # The event, its id and its own headers.
+
+BY_DUE = attrgetter("due")
+
+
+class Step(Generic[Emits]):
+    """One event or timeout, applied to one instance. `Step[A | B]` may emit A and B."""
+
+    __slots__ = ("_action", "_app", "_cause", "_completed", "_emissions", "_ids", "_now", "_outcome", "_set", "_timers")
+
+    def __init__(
+        self, app: bytes, action: "Action", cause: Cause, now: int, timers: tuple[Timer, ...], outcome: str | None
+    ) -> None:
+        self._app = app
+        self._action = action
+        self._cause = cause
+        self._now = now
+        self._timers = timers
+        self._outcome = outcome
+        self._completed = False
+        self._emissions: list[Emission] = []
+        self._ids = self._set = 0
+
+    @property
+    def tenant(self) -> str:
+        """Empty on a topic that has no tenants."""
+        return self._cause.name.tenant
+
+    @property
+    def business_id(self) -> str:
+        """As text, also where the event holds an integer or a UUID."""
+        return self._cause.name.business_id
+
+    @property
+    def event_id(self) -> str:
+        """The input's id. A timeout's is derived."""
+        return self._cause.id
+
+    @property
+    def headers(self) -> Mapping[str, str]:
+        """The input's headers. Of a repeated one, the last; bytes that are not UTF-8 are escaped."""
+        found = self._cause.headers.items()
+        return {name: value.decode(errors="backslashreplace") for name, value in found if value is not None}
+
+    @property
+    def time(self) -> datetime:
+        """When the event was stamped, or the timeout fell due. In UTC."""
+        return times.to_datetime(self._cause.time)
+
+    @property
+    def outcome(self) -> str | None:
+        """How the instance ended. In an unmatched step, None means that it never started."""
+        return self._outcome
+
+    def new_id(self) -> UUID:
+        """A fresh id, which a rerun of this step repeats."""
+        self._ids += 1
+        return UUID(self._derive(ids.NEW_ID, self._ids))
+
+    def emit(self, event: Emits, *, headers: Mapping[str, str | bytes] | None = None) -> None:
+        """Publishes the event in the step's transaction."""
+        if type(event) not in self._action.emits:
+            name = type(event).__name__
+            raise StepError(f"{self._action.name} emits {name} without declaring it. Annotate it as Step[{name}].")
+        if self._cause.hops >= limits.HOPS:
+            raise StepError(
+                f"This is emission {limits.HOPS:,} in a row, each caused by the one before. "
+                "End the loop, or put a timeout between its rounds."
+            )
+        if (count := len(self._emissions)) >= limits.EMISSIONS:
+            raise StepError(f"A step may emit {limits.EMISSIONS:,} events. Spread the work over several steps.")
+        self._emissions.append((event, self._derive(ids.EMISSION, count + 1), headers and dict(headers)))
+
+    def schedule(
+        self, timeout: Timeout, *, after: timedelta | None = None, at: datetime | None = None, key: str | None = None
+    ) -> None:
+        """Sets a timeout. `after` counts from when the step runs; `at=step.time + ...` counts from its input.
+
+        A pending timeout with the same `key` is replaced.
+        """
+        cause = self._cause
+        if (codec := cause.route.saga.codecs.get(type(timeout))) is None or self._action.role == "unmatched":
+            self._need_instance("schedule")
+            raise StepError(f"Nothing handles {type(timeout).__name__}. Add a @handles() method that takes it.")
+        if after is not None and at is None:
+            due = self._now - (-after // times.MILLISECOND)
+        elif at is None or after is not None:
+            raise StepError("schedule() takes either after= or at=.")
+        elif at.utcoffset() is None:
+            raise StepError("schedule() was given a naive datetime. Count from step.time, or give it a time zone.")
+        else:
+            due = times.to_millis(at)
+        if not times.EARLIEST <= due <= times.LATEST:
+            raise StepError("schedule() was given a time outside the years 1 to 9999.")
+
+        stalls = 0
+        if isinstance(cause.origin, Timer) and due <= (cause.time if after is None else self._now):
+            stalls = cause.origin.stalls + 1
+            if stalls > limits.STALLS:
+                raise StepError(f"This is timeout {stalls} in a row that is no later than the last. Move it forward.")
+        if key is not None:
+            self.cancel(_text(key, "A timeout's key"))
+        self._set += 1
+        timer_id, name = self._derive(ids.TIMEOUT, self._set), timeout.__declared__.name
+        timers = list(self._timers)
+        insort(
+            timers,
+            Timer(due, timer_id, name, codec.encode(timeout), key, cause.read_at, stalls, cause.trace),
+            key=BY_DUE,
+        )
+        if len(timers) > limits.TIMEOUTS:
+            raise StepError(f"An instance may have {limits.TIMEOUTS:,} pending timeouts. Move one by its key instead.")
+        self._timers = tuple(timers)
+
+    def cancel(self, key: str) -> None:
+        """Drops the pending timeout with this key, if there is one."""
+        if key is None:
+            raise StepError("cancel() needs the key under which the timeout was scheduled.")
+        self._timers = tuple([timer for timer in self._timers if timer.key != key])
+
+    def complete(self, outcome: str = "completed") -> None:
+        """Ends the instance, and with it every pending timeout."""
+        self._need_instance("complete")
+        self._completed, self._outcome = True, _text(outcome, "An outcome")
+
+    def _need_instance(self, verb: str) -> None:
+        if self._action.role == "unmatched":
+            raise StepError(f"An unmatched step has no running instance, so it cannot {verb}. It may only emit.")
+
+    def _derive(self, purpose: bytes, ordinal: int) -> str:
+        return ids.derive(self._app, self._cause.name.identity, self._cause.claim, purpose, ordinal)
+
+
+def _text(value: object, what: str) -> str:
+    if not isinstance(value, str) or len(value.encode()) > limits.ID_BYTES:
+        raise StepError(f"{what} is a string of at most {limits.ID_BYTES:,} bytes.")
+    return value if type(value) is str else str.__str__(value)

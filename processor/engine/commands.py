@@ -1,0 +1,69 @@
+"""Carries out an operator's command in the home of its instances, and answers in the journal."""
+
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+
+from msgspec.structs import replace
+
+from processor.core import limits
+from processor.core.operations import Command, Outcome, obey
+from processor.core.queue import Queue
+from processor.core.rules import Rules
+from processor.engine.instances import Instances, Slot
+from processor.stored import changelog, keys
+from processor.stored.inbox import Parcel
+from processor.stored.journal import Reply
+
+SHOWN = 50  # Of an instance's queue.
+ERASED = 500  # Of a tenant's instances, in one slice.
+
+
+def carry_out(command: Command, rules: Rules, instances: Instances, report: Callable[[], Any]) -> None:
+    effects = instances.effects
+    if command.action == "report":
+        effects.reply(Reply(command.id, "done", detail=report()))
+    elif command.action == "erase-tenant":
+        _erase_tenant(command, rules, instances)
+    elif max(len(part.encode()) for part in (command.saga, command.tenant, command.business_id)) > limits.ID_BYTES:
+        effects.reply(Reply(command.id, "not-found"))
+    elif not (slot := instances.one(keys.name_of(command.saga, command.tenant, command.business_id))).instance.entries:
+        effects.reply(Reply(command.id, "not-found", command.saga))
+    elif command.action == "inspect":
+        first = [queued for _, _, queued in islice(Queue(effects, slot.name, slot.instance).entries(), SHOWN)]
+        queue = [
+            changelog.encode(replace(q, record=replace(q.record, key=None, value=None, headers=[]))) for q in first
+        ]
+        effects.reply(
+            Reply(command.id, "done", command.saga, slot.instance.status, changelog.encode(slot.instance), queue)
+        )
+    elif (outcome := _obey(command, rules, instances, slot)) == "unfinished":
+        effects.resend(Parcel(command=command))
+    else:
+        effects.reply(Reply(command.id, outcome, command.saga, slot.instance.status))
+
+
+def _obey(command: Command, rules: Rules, instances: Instances, slot: Slot) -> Outcome:
+    outcome = obey(rules, instances.effects.release.plans.get(command.saga), slot.name, slot.instance, command)
+    slot.changed |= outcome in ("done", "unfinished")
+    return outcome
+
+
+def _erase_tenant(command: Command, rules: Rules, instances: Instances) -> None:
+    effects, prefix = instances.effects, keys.prefix(command.saga, command.tenant[: limits.ID_BYTES])
+    start = command.cursor or prefix
+    stored = [key for key, _ in islice(effects.table.scan(prefix, start), ERASED + 1)]
+    fresh = [key for key, slot in instances.slots.items() if slot.changed and key.startswith(prefix) and key >= start]
+    count, cursor = 0, None
+    for number, identity in enumerate(sorted({*stored, *fresh})):
+        if number == ERASED or (number and effects.full):
+            cursor = identity
+            break
+        outcome = _obey(replace(command, action="erase"), rules, instances, instances.one(keys.parse(identity)))
+        count += outcome == "done"
+        if outcome == "unfinished":
+            cursor = identity
+            break
+    if cursor is not None:
+        effects.resend(Parcel(command=replace(command, cursor=cursor)))
+    effects.reply(Reply(command.id, "done" if cursor is None else "unfinished", command.saga, count=count))

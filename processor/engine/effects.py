@@ -1,0 +1,151 @@
+"""Everything that a batch writes, gathered for one transaction. This is the rules' ledger."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from processor.core import limits
+from processor.core.cause import Cause, Name
+from processor.core.errors import StepError, UnreadableError
+from processor.core.history import Entry
+from processor.core.instance import Queued, Record
+from processor.core.step import Emission
+from processor.engine.intake import Elsewhere, Refusal
+from processor.engine.overlay import Changes, Overlay, View
+from processor.engine.release import Release
+from processor.stored import changelog, inbox, journal, keys
+from processor.wire import dead_letters
+from processor.wire.outgoing import HOPS
+
+FULL_BYTES = 16 * limits.MIB
+BY_KEY = -1
+
+# The arguments of the Kafka client's `produce`: topic, value, key, partition, two callbacks, timestamp, headers.
+Outgoing = tuple[str, bytes | None, bytes | None, int, None, None, int, Any]
+
+
+class Effects:
+    def __init__(self, release: Release, home: int, below: View | None) -> None:
+        self.release, self.home = release, home
+        self.table = Overlay(below)  # Its changes go to the changelog and the local store.
+        self.index: Changes = {}  # For the local store alone.
+        self.records: list[Outgoing] = []
+        self.size = 0
+        self.full = False
+        self.misplaced: set[str] = set()
+        self.results: list[tuple[str, str, str]] = []  # Saga, kind and result of each history entry.
+        self.lateness: list[int] = []  # Of each timeout.
+        self.tally: Counter[str] = Counter()  # Records that were "skipped", "forwarded" or "copies".
+        self.refusals: Counter[str] = Counter()  # Dead letters by reason.
+        self.failures: Counter[tuple[str, str, str]] = Counter()  # By saga, input and kind of error.
+        self._entries: list[bytes] = []
+        self._page_bytes = 0
+
+    def has_claim(self, name: Name, claim: bytes) -> bool:
+        return self.table.get(keys.claim(name, claim)) is not None
+
+    def put_claim(self, name: Name, claim: bytes, time: int | None) -> None:
+        self._put(keys.claim(name, claim), None if time is None else changelog.Claim(time))
+
+    def claims(self, name: Name) -> Iterator[tuple[bytes, int]]:
+        prefix = keys.claim(name)
+        return ((key[len(prefix) :], changelog.decode_claim(v).time) for key, v in self.table.scan(prefix, prefix))
+
+    def get_queued(self, name: Name, lane: int, index: int) -> Queued | None:
+        value = self.table.get(keys.queued(name, lane, index))
+        return None if value is None else changelog.decode_queued(value)
+
+    def put_queued(self, name: Name, lane: int, index: int, queued: Queued | None) -> None:
+        self._put(keys.queued(name, lane, index), queued)
+
+    def reread(self, name: Name, queued: Queued) -> Cause | None:
+        inlet = self.release.inlets.get(queued.record.topic)
+        findings = inlet.read(queued.record, None, queued.read_at, (name.saga,)) if inlet else []
+        if not findings:
+            return None
+        if isinstance(cause := findings[0], Refusal):
+            raise UnreadableError(cause.error)
+        assert isinstance(cause, Cause)
+        cause.name, cause.claim = name, queued.claim
+        return cause
+
+    def outdated(self, saga: str) -> bool:
+        return saga in self.release.outdated
+
+    def declares(self, saga: str, timeout: str) -> bool:
+        return timeout in self.release.manifest.contract.sagas[saga].timeouts
+
+    def emit(self, cause: Cause, correlation: bytes, emissions: list[Emission]) -> None:
+        name, total = cause.name, 0
+        tenant, subject = name.tenant.encode(), name.business_id.encode()
+        context = [
+            *self.release.authors[name.saga],
+            ("ce_subject", subject),
+            ("ce_correlationid", correlation),
+            ("ce_causationid", cause.id.encode()),
+            (HOPS, b"%d" % (cause.hops + 1)),
+            *cause.trace,
+        ]
+        records: list[Outgoing] = []
+        for event, event_id, own in emissions:
+            outlet = self.release.outlets[type(event)]
+            value, key, headers, size = outlet.record(event, event_id, tenant, cause.time, context, own, subject)
+            records.append((outlet.topic, value, key, BY_KEY, None, None, 0, headers))
+            if (total := total + size) > limits.EMISSION_BYTES:
+                raise StepError(f"A step may emit {limits.EMISSION_BYTES:,} bytes. Spread the work over several steps.")
+        self.records += records
+        self.grow(total)
+
+    def dead_letter(self, record: Record, saga: str | None, reason: str, error: str) -> None:
+        value, key, headers = dead_letters.encode(record, saga, reason, error)
+        self.refusals[reason] += 1
+        self._send(self.release.topics.dead_letters, value, key, self.home, 0, headers)
+
+    def forward(self, finding: Elsewhere, replay: inbox.Replay | None) -> None:
+        record = finding.record
+        if finding.misplaced and replay is None:
+            self.misplaced.add(record.topic)
+        self.tally["forwarded"] += 1
+        value = inbox.encode(inbox.Parcel(record, [finding.saga], replay))
+        self._send(self.release.topics.inbox, value, inbox.URGENT if replay else None, finding.home, record.time)
+
+    def resend(self, parcel: inbox.Parcel) -> None:
+        """Long work goes on in a later batch."""
+        self._send(self.release.topics.inbox, inbox.encode(parcel), inbox.URGENT, self.home)
+
+    def note(self, entry: Entry) -> None:
+        text = journal.encode_item(entry)
+        if len(text) > journal.ENTRY_BYTES:
+            text = journal.abridged(entry)
+        self._entries.append(text)
+        self.results.append((entry.saga, entry.kind, entry.result))
+        if entry.result == "failed":
+            self.failures[entry.saga, entry.input, (entry.detail or "").partition(":")[0]] += 1
+        if entry.kind == "timeout":
+            self.lateness.append(entry.at - entry.time)
+        self._page_bytes += len(text)
+        if self._page_bytes >= journal.PAGE_BYTES:
+            self.turn_page()
+
+    def reply(self, reply: journal.Reply) -> None:
+        self._send(self.release.topics.journal, journal.page([journal.encode_item(reply)]), journal.REPLIES, self.home)
+
+    def turn_page(self) -> None:
+        if self._entries:
+            self._send(self.release.topics.journal, journal.page(self._entries), journal.ENTRIES, self.home)
+            self._entries, self._page_bytes = [], 0
+
+    def grow(self, size: int) -> None:
+        self.size += size
+        if self.size > FULL_BYTES:
+            self.full = True
+
+    def _put(self, key: bytes, value: object) -> None:
+        self.table.changes[key] = stored = None if value is None else changelog.encode(value)
+        self.grow(len(key) + len(stored or b""))
+
+    def _send(
+        self, topic: str, value: bytes | None, key: bytes | None, partition: int, time: int = 0, headers: Any = None
+    ) -> None:
+        self.records.append((topic, value, key, partition, None, None, time, headers))
+        self.grow(len(value or b"") + 200)

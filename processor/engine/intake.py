@@ -1,0 +1,188 @@
+"""Reads a record: which instances it is for, and where they live. It changes nothing."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from processor.core import limits
+from processor.core.cause import Cause, Name
+from processor.core.errors import NotYetError, TooLargeError, UnreadableError
+from processor.core.ids import claim_of
+from processor.core.instance import Record, Trace
+from processor.core.plan import Route, SagaPlan
+from processor.core.topics import Topic
+from processor.engine.placement import home_of
+from processor.stored import keys
+from processor.stored.manifest import Manifest
+from processor.wire import envelope
+from processor.wire.envelope import Found, Where, as_text, missing
+from processor.wire.outgoing import HOPS
+from processor.wire.payloads import Payloads
+
+TENANTS_CACHED = 20_000
+
+_pack = msgspec.msgpack.Encoder().encode
+
+
+class Elsewhere(Struct, gc=False):
+    """The instance lives in another home."""
+
+    record: Record
+    saga: str
+    home: int
+    misplaced: bool  # Its topic's declaration says that this cannot happen.
+
+
+class Refusal(Struct, gc=False):
+    record: Record
+    saga: str | None
+    reason: str
+    error: str
+
+
+Finding = Cause | Elsewhere | Refusal
+
+
+@dataclass(slots=True)
+class _Taker:
+    route: Route
+    saga: str
+    prefix: bytes
+    spread: bool
+    read: Callable[[bytes | None, Found], Any]
+    field: Callable[[Any], Any] | None  # Gets the business id from the event, if that is where it is.
+    place: Where
+
+
+class Inlet:
+    """One input topic. With no `topic`, only another release knows it."""
+
+    def __init__(
+        self, name: str, topic: Topic | None, plans: Mapping[str, SagaPlan], manifest: Manifest, payloads: Payloads
+    ) -> None:
+        self.homes, self.topic = manifest.homes, topic
+        self.takers: dict[bytes, list[_Taker]] = {}
+        self.awaited: dict[bytes, set[str]] = {}  # The sagas that take a type in the manifest, and not in this code.
+        self._tenants: dict[bytes | None, tuple[str, bytes, int | None]] = {}
+        for saga, contract in manifest.contract.sagas.items():
+            routes = {route.name: route for route in plans[saga].events.values()} if saga in plans else {}
+            for kind in (kind for kind in contract.takes if manifest.contract.events[kind].topic == name):
+                takers = self.takers.setdefault(kind.encode(), [])
+                if (route := routes.get(kind)) is None or route.id is None or route.cls.__declared__.topic != topic:
+                    self.awaited.setdefault(kind.encode(), set()).add(saga)
+                    continue
+                field = attrgetter(route.id) if isinstance(route.id, str) else None
+                read, place = payloads.reader(route.cls), envelope.where(route.id)
+                takers.append(_Taker(route, saga, keys.prefix(saga), contract.spread, read, field, place))
+        self.starting = any(taker.route.start for takers in self.takers.values() for taker in takers)
+        if topic is not None:
+            places = [topic.type, topic.event_id, topic.source, topic.correlation, topic.tenant or topic.type]
+            self._type, self._id, self._source, self._correlation, self._tenant = wanted = [
+                *map(envelope.where, places)
+            ]
+            wanted += [taker.place for takers in self.takers.values() for taker in takers if taker.field is None]
+            self._open = envelope.opener(topic, manifest.topic_ids[manifest.names[name]], payloads, wanted)
+
+    def read(self, record: Record, home: int | None, now: int, sagas: Collection[str] | None = None) -> list[Finding]:
+        """Nothing, if no saga takes the record. Raises NotYetError if it needs a schema or another release."""
+        if self.topic is None:
+            raise NotYetError(f"a release that reads the topic {record.topic}")
+        try:
+            found, value = self._open(record)
+            get = found.get
+            if not (kind := get(self._type)):
+                raise missing("type", self._type)
+            if (takers := self.takers.get(kind)) is None:
+                return []
+            if kind in self.awaited and (sagas is None or not self.awaited[kind].isdisjoint(sagas)):
+                raise NotYetError(f"a release in which {min(self.awaited[kind])} takes {kind.decode()}")
+            if not (event_id := get(self._id)):
+                raise missing("event id", self._id)
+            raw_tenant = b"" if self.topic.tenant is None else get(self._tenant)
+            tenant, tenant_part, tenant_home = self._tenants.get(raw_tenant) or self._learn(raw_tenant)
+            correlation = get(self._correlation) or event_id
+            if (size := len(_pack(record))) > limits.ID_BYTES:
+                _check_sizes(size, event_id, correlation)
+        except UnreadableError as error:
+            return [Refusal(record, None, error.reason, str(error))]
+
+        findings: list[Finding] = []
+        for taker in takers:
+            if sagas is not None and taker.saga not in sagas:
+                continue
+            by_tenant = tenant_home is not None and not taker.spread
+            if by_tenant and tenant_home != home and home is not None:
+                findings.append(Elsewhere(record, taker.saga, tenant_home or 0, self.topic.partitioned_by_tenant))
+                continue
+            try:
+                event = taker.read(value, found)
+                raw_id = get(taker.place) if taker.field is None else _field(taker.field, event)
+                if not raw_id:
+                    raise missing("business id", taker.place)
+                business_id, text_id = _text(raw_id, "business id"), _text(event_id, "event id")
+                claim = claim_of(get(self._source) or b"", kind, event_id)
+            except UnreadableError as error:
+                findings.append(Refusal(record, taker.saga, error.reason, str(error)))
+                continue
+            its_home = home if by_tenant or home is None else home_of(tenant_part[2:], raw_id, True, self.homes)
+            if its_home != home:
+                findings.append(Elsewhere(record, taker.saga, its_home or 0, False))
+                continue
+            name = Name(taker.saga, tenant, business_id, taker.prefix + tenant_part + keys.part(raw_id))
+            trace = _trace(found) if "traceparent" in found else ()
+            hops = _hops(found[HOPS]) if HOPS in found else 0
+            findings.append(
+                Cause(
+                    name, taker.route, event, text_id, claim, record.time, now, found, trace, correlation, hops, record
+                )
+            )
+        return findings
+
+    def _learn(self, raw: bytes | None) -> tuple[str, bytes, int | None]:
+        """The tenant as text, as part of a key, and its home."""
+        if raw is None or (not raw and self.topic and self.topic.tenant is not None):
+            raise missing("tenant", self._tenant)
+        known = _text(raw, "tenant"), keys.part(raw), home_of(raw, b"", False, self.homes) if raw else None
+        if len(self._tenants) >= TENANTS_CACHED:
+            self._tenants.clear()
+        if len(raw) < 200:
+            self._tenants[raw] = known
+        return known
+
+
+def _field(get: Callable[[Any], Any], event: Any) -> bytes | None:
+    try:
+        return as_text(get(event))
+    except AttributeError:  # A record on the path is null.
+        return None
+
+
+def _text(raw: bytes, what: str) -> str:
+    if len(raw) > limits.ID_BYTES:
+        raise TooLargeError(f"The {what} has {len(raw):,} bytes, and the limit is {limits.ID_BYTES:,}.")
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        raise UnreadableError(f"The {what} is not UTF-8.") from None
+
+
+def _check_sizes(size: int, event_id: bytes, correlation: bytes) -> None:
+    if size > limits.RECORD_BYTES:
+        raise TooLargeError(f"The record has {size:,} bytes, and the limit is {limits.RECORD_BYTES:,}.")
+    _text(event_id, "event id")
+    if len(correlation) > limits.ID_BYTES:
+        _text(correlation, "correlation id")
+
+
+def _trace(found: Found) -> Trace:
+    pairs = [(name, found.get(name) or b"") for name in ("traceparent", "tracestate")]
+    kept = tuple([pair for pair in pairs if 0 < len(pair[1]) <= limits.TRACE_BYTES])
+    return kept if kept and kept[0][0] == "traceparent" else ()
+
+
+def _hops(raw: bytes | None) -> int:
+    return int(raw) if raw and len(raw) < 10 and raw.isdigit() else 0

@@ -1,0 +1,72 @@
+"""This code's app, set against the manifest: what it reads, what it emits, and what only another release can do."""
+
+from collections.abc import Callable, Mapping
+
+from processor.app import App
+from processor.core.errors import SagaError
+from processor.engine.contract import contract_of
+from processor.engine.intake import Inlet
+from processor.stored.manifest import Manifest, OwnTopics, schema_key
+from processor.wire.avro.schemas import schema_of, subject_of
+from processor.wire.outgoing import Outlet
+from processor.wire.payloads import Payloads, SchemaRef, WriterSchema
+
+
+class Release:
+    """`limits` has the max.message.bytes of each topic that the app emits to."""
+
+    def __init__(
+        self, app: App, manifest: Manifest, lookup: Callable[[SchemaRef], WriterSchema], limits: Mapping[str, int]
+    ) -> None:
+        self.manifest, self.topics = manifest, OwnTopics.of(manifest.app)
+        ours, theirs = contract_of(app).sagas, manifest.contract.sagas
+        self.plans = {plan.name: plan for plan in app.plans if plan.name in theirs}
+        self.outdated = {
+            name
+            for name in self.plans
+            if (ours[name].state, ours[name].timeouts) != (theirs[name].state, theirs[name].timeouts)
+        }
+        self.authors = {
+            plan.name: [
+                ("ce_source", plan.name.encode()),
+                ("ce_authtype", b"system"),
+                ("ce_authid", plan.actor.encode()),
+            ]
+            for plan in self.plans.values()
+        }
+        payloads = Payloads(lookup)
+        self.inlets = {
+            manifest.names[name]: Inlet(name, app.topics.get(name), self.plans, manifest, payloads)
+            for name in manifest.contract.inputs()
+        }
+        self.outlets = {}
+        for event in {event for plan in self.plans.values() for event in plan.emits}:
+            topic, schema_id = event.__declared__.topic, None
+            name = manifest.names.get(topic.name, topic.name)
+            if topic.format == "avro":
+                if not (known := manifest.schemas.get(schema_key(subject_of(event, name), schema_of(event)))):
+                    raise unprovisioned(manifest.app, f"this schema of {event.__declared__.type}")
+                schema_id = known.id
+            self.outlets[event] = Outlet(event, name, schema_id, limits[name])
+
+
+def verify(app: App, manifest: Manifest, names: Mapping[str, str]) -> None:
+    """Raises unless this release was provisioned. A later one may have been since: that is a rolling deploy."""
+    ours, theirs = contract_of(app), manifest.contract
+    for name, saga in ours.sagas.items():
+        if (known := theirs.sagas.get(name)) is None:
+            if name not in manifest.retired:
+                raise unprovisioned(manifest.app, f"the saga {name}")
+            continue
+        for new in sorted((saga.takes.keys() - known.takes.keys()) | (saga.timeouts.keys() - known.timeouts.keys())):
+            if f"{name}/{new}" not in manifest.retired:
+                raise unprovisioned(manifest.app, f"{new} in {name}")
+        if saga.spread != known.spread:
+            raise unprovisioned(manifest.app, f"spread={saga.spread} for {name}")
+    for topic in ours.topics:
+        if (name := names.get(topic, topic)) != manifest.names.get(topic):
+            raise unprovisioned(manifest.app, f"the topic {name}")
+
+
+def unprovisioned(app: str, what: str) -> SagaError:
+    return SagaError(f"The app {app} was not provisioned with {what}. Run `saga provision` with this release first.")

@@ -1,0 +1,1 @@
+"""Kafka clients and the questions that worker, mirror and commands all ask. Every call blocks."""

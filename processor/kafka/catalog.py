@@ -1,0 +1,61 @@
+"""What Kafka says about topics."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka.admin import ConfigResource, ResourceType
+
+from processor.kafka.cluster import TIMEOUT, Cluster
+
+Partition = tuple[str, int]
+LATEST, EARLIEST = -1, -2
+
+
+@dataclass(frozen=True)
+class TopicFacts:
+    id: str
+    partitions: int
+
+
+def describe(cluster: Cluster, names: Iterable[str], timeout: float = TIMEOUT) -> dict[str, TopicFacts]:
+    """Leaves out the topics that do not exist."""
+    facts = {}
+    for name, answer in cluster.admin.describe_topics(
+        TopicCollection(sorted(set(names))), request_timeout=timeout
+    ).items():
+        try:
+            topic = answer.result()
+            facts[name] = TopicFacts(str(topic.topic_id), len(topic.partitions))
+        except KafkaException as exception:
+            if exception.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                raise cluster.trouble(f"describe the topic {name}", exception.args[0]) from None
+    return facts
+
+
+def configs(cluster: Cluster, names: Iterable[str]) -> dict[str, dict[str, str]]:
+    resources = [ConfigResource(ResourceType.TOPIC, name) for name in sorted(set(names))]
+    found = {}
+    for resource, answer in cluster.admin.describe_configs(resources, request_timeout=TIMEOUT).items():
+        with cluster.asking(f"describe the configs of the topic {resource.name}"):
+            found[resource.name] = {key: entry.value for key, entry in answer.result().items()}
+    return found
+
+
+def offsets(
+    consumer: Consumer, partitions: Iterable[Partition], time: int = LATEST, timeout: float = TIMEOUT
+) -> dict[Partition, int]:
+    """LATEST is the last stable offset for a read_committed consumer, and the high watermark for any other.
+
+    For a time after the last record, the offset is negative.
+    """
+    if not (asked := [TopicPartition(*partition, time) for partition in partitions]):
+        return {}
+    return by_partition(consumer.offsets_for_times(asked, timeout))
+
+
+def by_partition(answers: list[TopicPartition]) -> dict[Partition, int]:
+    for answer in answers:
+        if answer.error:
+            raise KafkaException(answer.error)
+    return {(answer.topic, answer.partition): answer.offset for answer in answers}

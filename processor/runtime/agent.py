@@ -1,0 +1,63 @@
+"""The Faust app, and the way of an event through it.
+
+Kafka ─► reader ─► feeds ─► merge ─► agent: decode, claim, step ─► batch ─► one transaction ─► table (RocksDB)
+                                       ▲
+              punctuator ─► horizon ─► instances that are due
+"""
+
+from collections.abc import AsyncIterable
+from typing import Any
+
+import faust
+
+from processor.runtime import punctuator, status, upkeep
+from processor.runtime.pump import Pump
+from processor.runtime.sensors import Troubles
+from processor.runtime.table import Table, Tables
+from processor.runtime.transport import TurnSchema
+from processor.runtime.turns import WOKEN, Turn
+from processor.runtime.watchdog import Watchdog
+from processor.stored.manifest import OwnTopics
+
+
+def faust_app(pump: Pump) -> Any:
+    services = pump.services
+    app: Any = faust.App(
+        services.name,
+        broker="saga://",
+        store="saga://",
+        datadir=services.store.folder,
+        Table=Table,
+        TableManager=Tables,
+        topic_disable_leader=True,
+        web_enabled=False,
+    )
+    app.pump = pump
+    app.sensors.add(Troubles())
+    app.Table("instances", key_type=bytes, value_type=bytes, options={"local": services.store})
+    watchdog = Watchdog(services.settings.step_timeout_seconds)
+
+    async def apply(turns: AsyncIterable[Turn]) -> None:
+        async for turn in turns:
+            batch = turn.home.open_batch(turn.now)
+            with turn, watchdog.watching(batch):
+                turn.applied(batch.take(turn.slice.records), batch.waits_for)
+                woken = 0
+                while woken < WOKEN and (shelf := turn.home.shelf_due()) and not (woken and batch.effects.full):
+                    chunk, identities = shelf.take()
+                    batch.wake(chunk, identities)
+                    woken += len(identities) + 1
+
+    async def tick() -> None:
+        status.review(pump)
+        pump.wake()
+
+    async def look_after() -> None:
+        if pump.session is not None:
+            await pump.upkeep.run(pump.session)
+
+    app.agent(app.topic(OwnTopics.of(services.name).inbox, schema=TurnSchema(), acks=False), name="apply")(apply)
+    app.timer(punctuator.INTERVAL)(pump.punctuator.punctuate)
+    app.timer(punctuator.INTERVAL)(tick)
+    app.timer(upkeep.INTERVAL)(look_after)
+    return app

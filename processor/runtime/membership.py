@@ -1,0 +1,77 @@
+"""Which homes this worker owns. This consumer only holds the group membership: it reads nothing."""
+
+import time
+
+from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, TopicPartition
+
+from processor.core.errors import SagaError
+from processor.kafka.cluster import Cluster
+
+TUNING = {"session.timeout.ms": 8000, "heartbeat.interval.ms": 300, "max.poll.interval.ms": 60_000}
+
+
+class Membership:
+    def __init__(self, cluster: Cluster, app: str, inbox: str, worker: str) -> None:
+        fixed = {"group.protocol": "classic", "partition.assignment.strategy": "cooperative-sticky"}
+        self._consumer = cluster.consumer(app, TUNING, {**fixed, "group.instance.id": worker, "client.id": worker})
+        self._cluster, self._inbox, self._worker = cluster, inbox, worker
+        self.owned: set[int] = set()
+        self.joined = False
+        self.refusal: str | None = None
+        self._revoked: set[int] = set()
+        self._consumer.subscribe([inbox], on_assign=self._assign, on_revoke=self._revoke, on_lost=self._lose)
+
+    def poll(self) -> set[int]:
+        """Gives the homes that were taken away, also those that have come back since.
+
+        To be called only between transactions: it tells the group that they are free.
+        """
+        try:
+            while (message := self._consumer.poll(0)) is not None:
+                if (error := message.error()) is not None:
+                    self._complain(error)
+        except KafkaException as exception:
+            self._complain(exception.args[0])
+        revoked, self._revoked = self._revoked, set()
+        return revoked
+
+    def proof(self) -> object | None:
+        """What a transaction shows the broker. The broker lets an empty member id pass, so that is no proof."""
+        metadata = self._consumer.consumer_group_metadata()
+        # Asked second: an id that was lost cannot come back before the next poll.
+        return metadata if self.joined and self._consumer.memberid() else None
+
+    def leave(self) -> None:
+        """A static member that only closes keeps its homes until its session ends."""
+        self._consumer.unsubscribe()
+        deadline = time.monotonic() + 2
+        while self._consumer.memberid() and time.monotonic() < deadline:
+            self._consumer.poll(0.01)
+        self._consumer.close()
+
+    def _assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        consumer.incremental_assign([TopicPartition(self._inbox, each.partition, OFFSET_END) for each in partitions])
+        consumer.pause(partitions)
+        self.owned |= {each.partition for each in partitions}
+        self.joined, self.refusal = True, None
+
+    def _revoke(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        consumer.incremental_unassign(partitions)
+        self._revoked |= {each.partition for each in partitions}
+        self.owned -= {each.partition for each in partitions}
+
+    def _lose(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        self._revoke(consumer, partitions)
+        self.joined = False
+
+    def _complain(self, error: KafkaError) -> None:
+        if error.code() == KafkaError.FENCED_INSTANCE_ID or (error.fatal() and "fenced" in error.str().lower()):
+            raise SagaError(
+                f"Another worker has joined as {self._worker}, so this one stops. "
+                "Give each its own SAGA_WORKER_NAME and SAGA_STATE_DIR."
+            )
+        trouble = self._cluster.trouble("admit this worker to the app's group", error)
+        if error.fatal() or error.code() == KafkaError._FATAL:
+            raise trouble
+        if not self.joined and error.code() != KafkaError._PARTITION_EOF:
+            self.refusal = str(trouble)

@@ -1,0 +1,74 @@
+"""What a worker looks after now and then: the topics, the inbox's tail and the local store."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from confluent_kafka import KafkaException, TopicPartition
+
+from processor.conditions import Conditions
+from processor.kafka.cluster import KafkaTroubleError
+from processor.runtime import clock
+from processor.runtime.homes import Homes
+from processor.runtime.inspector import PATIENCE
+from processor.runtime.reader import Reader
+from processor.runtime.session import ReplacedTopicError, Session, survey
+from processor.runtime.store import StoreError
+
+INTERVAL = 2.0
+TIDY_SECONDS = 60
+STALE_MS = 3_600_000  # The copy of a home that moved away may hold data that has been erased since.
+
+
+class Upkeep:
+    def __init__(
+        self, homes: Homes, reader: Reader, conditions: Conditions, doubt: Callable[[Session, Exception | None], None]
+    ) -> None:
+        self._homes, self._reader, self._conditions, self._doubt = homes, reader, conditions, doubt
+        self._tidied = time.monotonic()
+
+    async def run(self, session: Session) -> None:
+        services, manifest = session.services, (session.topics.manifest, 0)
+        try:
+            await self.survey(session)
+            with services.cluster.asking("answer"):
+                ends = await asyncio.to_thread(services.inspector.high_watermarks, [manifest])
+            services.cluster.admin.poll(0)
+            self._conditions.clear("kafka")
+            if ends[manifest] != session.manifest_end:
+                self._doubt(session, None)
+            elif time.monotonic() - self._tidied > TIDY_SECONDS:
+                self._tidied = time.monotonic()
+                self._tidy_store(session)
+                await self._trim_inbox(session)
+        except KafkaTroubleError as error:
+            self._conditions.set("kafka", str(error))
+        except (ReplacedTopicError, StoreError) as error:
+            self._doubt(session, error)
+
+    async def survey(self, session: Session) -> None:
+        """Notices added partitions, and raises if a topic was replaced."""
+        services = session.services
+        counts = await asyncio.to_thread(survey, services.cluster, session.manifest, PATIENCE)
+        for topic in session.release.inlets:
+            if counts[topic] > session.partition_counts[topic]:
+                services.inspector.forget_topics()
+                session.partition_counts[topic] = counts[topic]
+                for home in self._homes.running.values():
+                    self._reader.add(home.add_partitions())
+
+    def _tidy_store(self, session: Session) -> None:
+        store = session.services.store
+        for number in set(range(session.manifest.homes)) - self._homes.numbers:
+            if (checkpoint := store.home(number).checkpoint()) and checkpoint.time < clock.now() - STALE_MS:
+                store.home(number).discard()
+        store.flush()
+
+    async def _trim_inbox(self, session: Session) -> None:
+        inbox = session.topics.inbox
+        read = {number: home.committed.get((inbox, number)) for number, home in self._homes.running.items()}
+        if behind := [TopicPartition(inbox, number, offset) for number, offset in read.items() if offset]:
+            answers = session.services.cluster.admin.delete_records(behind, request_timeout=PATIENCE).values()
+            with suppress(KafkaException):  # An inbox that is not trimmed only takes room.
+                await asyncio.to_thread(lambda: [answer.result() for answer in answers])

@@ -1,0 +1,125 @@
+"""A worker's process: start, probes and a clean stop. Faust's own worker is not used: it opens a port to all."""
+
+import asyncio
+import gc
+import os
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import NoReturn
+
+import structlog
+
+from processor import probes
+from processor.app import App
+from processor.conditions import Conditions
+from processor.core.errors import SagaError
+from processor.kafka.cluster import Cluster
+from processor.runtime import status
+from processor.runtime.agent import faust_app
+from processor.runtime.inspector import Inspector
+from processor.runtime.pump import Pump
+from processor.runtime.schemas import Schemas, check_identity
+from processor.runtime.session import Services, Session
+from processor.runtime.store import LocalStore, StoreError
+from processor.settings import Settings
+from processor.wire.registry import Registry
+
+STOP_SECONDS = 7
+
+log = structlog.get_logger(__name__)
+
+
+class Worker:
+    def __init__(self, app: App, settings: Settings) -> None:
+        self.app, self.settings = app, settings
+        self.conditions = Conditions()
+        self.pump: Pump | None = None
+
+    def run(self) -> NoReturn:
+        # A batch is many objects that live for a moment, and Kafka's threads need the interpreter promptly.
+        gc.set_threshold(100_000)
+        sys.setswitchinterval(0.002)
+        loop = asyncio.new_event_loop()
+        loop.set_default_executor(ThreadPoolExecutor(32))
+        try:
+            loop.run_until_complete(self._run())
+        except SagaError as error:
+            log.error(str(error))
+            _exit(1)
+        except Exception:
+            log.exception("The worker has failed. What it had not committed will be done again.")
+            _exit(1)
+        _exit(0)
+
+    async def _run(self) -> None:
+        loop = asyncio.get_running_loop()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, self._stop)
+        host, port = probes.serve(self.settings.http_bind, self.pages())
+        services, session = await asyncio.to_thread(self._connect)
+        self.pump = pump = Pump(services, session, self.conditions)
+        del session  # The pump replaces it, and its producer should go then.
+        status.review(pump)
+        app = faust_app(pump)
+        await app.start()
+        await app.consumer.subscribed.wait()
+        gc.freeze()
+        log.info("The worker has started.", app=services.name, worker=services.worker, http=f"{host}:{port}")
+        running = asyncio.create_task(pump.run(app.consumer))
+        await asyncio.wait(
+            [running, asyncio.create_task(app.wait_until_stopped())], return_when=asyncio.FIRST_COMPLETED
+        )
+        if not running.done() or app.crashed:
+            raise RuntimeError("Faust has stopped.") from app.crash_reason
+        running.result()
+        if self.settings.worker_name is None:  # A named worker is expected back, and keeps its homes meanwhile.
+            with suppress(Exception):
+                await asyncio.wait_for(asyncio.to_thread(pump.membership.leave), 3)
+        await app.stop()
+        log.info("The worker has stopped.")
+
+    def pages(self) -> dict[str, probes.Page]:
+        def health() -> tuple[bool, str]:
+            return (False, "The loop is stuck.\n") if self.pump and self.pump.stuck else (True, "alive\n")
+
+        def readiness() -> tuple[bool, str]:
+            if self.pump is None or self.pump.stopping:
+                return False, "Stopping.\n" if self.pump else "Starting.\n"
+            ready = self.conditions.ready and not self.pump.stuck
+            return ready, "\n".join([*["ready"] * ready, *self.conditions.sentences]) + "\n"
+
+        return {"/healthz": health, "/readyz": readiness}
+
+    def _connect(self) -> tuple[Services, Session]:
+        settings, name = self.settings, self.settings.app_name or self.app.name
+        cluster = Cluster(settings)
+        needs_registry = any(topic.format == "avro" for topic in self.app.topics.values())
+        registry = Registry(settings.registry_config) if needs_registry else None
+        store = LocalStore(settings.state_dir / name, settings.state_memory_mb)
+        try:
+            store.open()
+        except StoreError as error:
+            raise SagaError(status.explain(error, store.folder)) from None
+        schemas = Schemas(registry, self.conditions, lambda: self.pump.unpark() if self.pump else None)
+        worker = settings.worker_name or store.name
+        services = Services(self.app, name, worker, settings, cluster, Inspector(cluster, name), schemas, store)
+        session = Session(services)
+        if registry is not None:
+            check_identity(registry, schemas.witnesses)
+        return services, session
+
+    def _stop(self) -> None:
+        """Nothing is lost by leaving at any moment. Finishing the transaction only spares the others a wait."""
+        if self.pump is None or self.pump.stopping:
+            _exit(0)
+        self.pump.stopping = True
+        self.pump.wake()
+        asyncio.get_running_loop().call_later(STOP_SECONDS, _exit, 0)
+
+
+def _exit(status: int) -> NoReturn:
+    # Python would wait for threads that are inside a call to a Kafka that is away.
+    sys.stderr.flush()
+    os._exit(status)

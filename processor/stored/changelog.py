@@ -1,0 +1,55 @@
+"""Values of the changelog and the local store: MessagePack arrays whose first item is the format's version."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from processor.core.instance import FORMAT, Instance, Queued
+from processor.stored.formats import MALFORMED, refusal
+
+T = TypeVar("T")
+
+
+class Reached(Struct, array_like=True):
+    """How far a home has read one topic."""
+
+    topic_id: str
+    offsets: dict[int, int]
+
+
+class Progress(Struct, array_like=True, tag=FORMAT):
+    """One for each home. Kafka forgets a group's offsets, so the positions are kept here."""
+
+    positions: dict[str, Reached] = {}
+    counts: dict[str, dict[str, int]] = {}  # Instances by saga and status.
+    misplaced: set[str] = set()  # Topics that turned out not to be partitioned by tenant.
+
+
+class Claim(Struct, array_like=True, gc=False, tag=FORMAT):
+    time: int
+
+
+class _Due(Struct, array_like=True, gc=False, tag=FORMAT):
+    due: int | None
+
+
+def _decoder(kind: type[T], what: str) -> Callable[[bytes], T]:
+    decode = msgspec.msgpack.Decoder(kind).decode
+
+    def checked(value: bytes) -> T:
+        try:
+            return decode(value)
+        except MALFORMED as error:
+            raise refusal(what, value, error) from None
+
+    return checked
+
+
+encode = msgspec.msgpack.Encoder().encode
+decode_instance = _decoder(Instance, "A stored instance")
+decode_due = _decoder(_Due, "A stored instance")
+decode_queued = _decoder(Queued, "A queued event")
+decode_claim = _decoder(Claim, "A stored claim")
+decode_progress = _decoder(Progress, "A home's stored progress")

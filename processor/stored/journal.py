@@ -1,0 +1,65 @@
+"""Values of the journal: JSON, `[version, [item, ...]]`. The record's key says whether items are entries or replies."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from processor.core.history import NOTHING, Entry
+from processor.core.instance import FORMAT
+from processor.core.operations import Outcome
+from processor.stored.formats import MALFORMED, refusal
+
+ENTRIES, REPLIES = b"entries", b"replies"
+PAGE_BYTES = 512 << 10
+ENTRY_BYTES = 3 << 20  # A larger entry is stored without its payloads.
+
+T = TypeVar("T")
+
+
+class HomeReport(Struct):
+    home: int
+    worker: str
+    counts: dict[str, dict[str, int]]  # Instances by saga and status.
+    horizon_wait: int  # For how many milliseconds due timeouts have been waiting.
+    blocked_by: list[str]  # The partitions that they wait for.
+    next_wake: int | None  # No timeout is due before this.
+    parked: bool  # Some instances wait for a schema or a newer release.
+    misplaced: list[str]
+    waits_for: list[str]  # The worker's conditions, as in /readyz.
+
+
+class Reply(Struct, omit_defaults=True):
+    """A worker's answer to a command or a replay."""
+
+    command: str
+    outcome: Outcome | Literal["unreadable"]
+    saga: str | None = None
+    status: str | None = None  # The instance's, afterwards.
+    instance: bytes | None = None  # For inspect: as in the changelog.
+    queue: list[bytes] = []  # For inspect: its first waiting events, as in the changelog but with no key or payload.
+    count: int = 0  # For erase-tenant: the instances erased by one slice. More follow while "unfinished".
+    dead_letter: tuple[int, int] | None = None  # For a replay: the letter's partition and offset.
+    detail: Any = None  # For report: a HomeReport. For "unreadable": why.
+
+
+encode_item = msgspec.json.Encoder().encode
+
+
+def abridged(entry: Entry) -> bytes:
+    emissions = [(kind, emission_id, None) for kind, emission_id, _ in entry.emissions[:500]]
+    text = encode_item(brief := msgspec.structs.replace(entry, payload=None, emissions=emissions))
+    return text if len(text) <= ENTRY_BYTES else encode_item(msgspec.structs.replace(brief, state=NOTHING))
+
+
+def page(items: Iterable[bytes]) -> bytes:
+    return b"[%d,[%b]]" % (FORMAT, b",".join(items))
+
+
+def read_page(value: bytes | None, item: type[T]) -> list[T]:
+    """`item` is Entry or Reply, or a class with the same layout that leaves more undecoded."""
+    try:
+        return msgspec.json.decode(value, type=tuple[Literal[1], list[item]])[1]  # type: ignore[arg-type,valid-type]
+    except MALFORMED as error:
+        raise refusal("A record of the journal", value, error, msgspec.json.decode) from None

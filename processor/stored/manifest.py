@@ -1,0 +1,95 @@
+"""What an app is. The contract comes from its code alone; the manifest adds what `saga provision` found and made."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+from xxhash import xxh3_128_hexdigest
+
+from processor.core.instance import FORMAT
+from processor.core.shapes import Shape
+from processor.stored.formats import MALFORMED, refusal
+
+KEY = b"manifest"
+
+
+class SagaContract(Struct):
+    spread: bool
+    version: int
+    state: Shape
+    timeouts: dict[str, Shape]
+    takes: dict[str, str]  # Each event type, and where its business id is.
+    emits: list[str]
+
+
+class EventContract(Struct):
+    topic: str
+    schema: dict[str, Any] | None  # None on a JSON topic.
+    shape: Shape
+
+
+class TopicContract(Struct):
+    format: str
+    subjects: str
+    places: dict[str, str | None]
+    partitioned_by_tenant: bool
+    lateness: int
+
+
+class Contract(Struct):
+    sagas: dict[str, SagaContract]
+    events: dict[str, EventContract]
+    topics: dict[str, TopicContract]
+
+    def inputs(self) -> list[str]:
+        return sorted({self.events[kind].topic for saga in self.sagas.values() for kind in saga.takes})
+
+    def outputs(self) -> list[str]:
+        return sorted({self.events[kind].topic for saga in self.sagas.values() for kind in saga.emits})
+
+
+class Registered(Struct):
+    id: int
+    schema: dict[str, Any]
+
+
+class Manifest(Struct):
+    app: str
+    homes: int
+    contract: Contract
+    names: dict[str, str]  # Each declared topic's name in this environment. Below, topics go by those.
+    topic_ids: dict[str, str]  # Of the inputs, the inbox and the changelog: a recreated topic has another.
+    starts: dict[str, list[int]]  # For each partition of an input, the offset before which nothing is read.
+    schemas: dict[str, Registered]  # By `schema_key`. Those of earlier releases stay, for a rollback.
+    retired: list[str] = []  # "saga", "saga/event type" or "saga/timeout". Code that still has one ignores it.
+
+
+def schema_key(subject: str, schema: dict[str, Any]) -> str:
+    return f"{subject} {xxh3_128_hexdigest(msgspec.json.encode(schema, order='sorted'))}"
+
+
+def encode(manifest: Manifest) -> bytes:
+    return msgspec.json.encode([FORMAT, manifest])
+
+
+def decode(value: bytes | None) -> Manifest:
+    try:
+        return msgspec.json.decode(value, type=tuple[Literal[1], Manifest])[1]  # type: ignore[arg-type]
+    except MALFORMED as error:
+        raise refusal("The app's manifest", value, error, msgspec.json.decode) from None
+
+
+@dataclass(frozen=True)
+class OwnTopics:
+    """The topics that belong to an app."""
+
+    inbox: str
+    changelog: str
+    journal: str
+    dead_letters: str
+    manifest: str
+
+    @classmethod
+    def of(cls, app: str) -> "OwnTopics":
+        return cls(*(f"{app}.{name}" for name in ("inbox", "changelog", "journal", "dead-letters", "manifest")))
