@@ -73,7 +73,9 @@ class Seen:
     def data(self):
         if self.value[0]:
             return json.loads(self.value)
-        return fastavro.schemaless_reader(io.BytesIO(self.value[5:]), self.world.schema(int.from_bytes(self.value[1:5])))
+        return fastavro.schemaless_reader(
+            io.BytesIO(self.value[5:]), self.world.schema(int.from_bytes(self.value[1:5]))
+        )
 
 
 class World:
@@ -161,7 +163,9 @@ class World:
             if error:
                 self._refused.append(error)
 
-        self._producer.produce(self.topic(topic), value, key, partition, delivered, timestamp=timestamp, headers=headers)
+        self._producer.produce(
+            self.topic(topic), value, key, partition, delivered, timestamp=timestamp, headers=headers
+        )
         assert not flush or (self._producer.flush(60) == 0 and not self._refused), self._refused
 
     def read(self, topic):
@@ -191,7 +195,9 @@ class World:
         config = {"group.id": self.name, "isolation.level": "read_uncommitted", "log_level": 0}
         consumer = Consumer({"bootstrap.servers": self.kafka.bootstrap, **config})
         names = [self.topic(name) for name in (*declared, "inbox")]
-        partitions = [(name, n) for name in names for n in consumer.list_topics(name, timeout=30).topics[name].partitions]
+        partitions = [
+            (name, n) for name in names for n in consumer.list_topics(name, timeout=30).topics[name].partitions
+        ]
 
         def caught_up():
             committed = consumer.committed([TopicPartition(*each) for each in partitions], 30)

@@ -35,11 +35,18 @@ Work = Finding | Replayed | Command
 class Batch:
     """`report` describes the home to an operator who asks."""
 
-    def __init__(self, release: Release, home: int, below: View | None, report: Callable[[], Any] = dict) -> None:
+    def __init__(
+        self,
+        release: Release,
+        home: int,
+        below: View | None,
+        report: Callable[[], Any] = dict,
+        stepper: type[Stepper] = Stepper,
+    ) -> None:
         self.release, self.home, self.report = release, home, report
         self.effects = Effects(release, home, below)
         self.instances = Instances(self.effects)
-        self.stepper = Stepper(release.manifest.app, self.effects)
+        self.stepper = stepper(release.manifest.app, self.effects)
         self.rules = Rules(self.stepper, self.effects)
         self.waits_for: str | None = None  # Why the last `take` stopped early, if it has to wait.
 

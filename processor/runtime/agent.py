@@ -11,6 +11,7 @@ from typing import Any
 import faust
 
 from processor.runtime import punctuator, status, upkeep
+from processor.runtime.metrics import Metrics
 from processor.runtime.pump import Pump
 from processor.runtime.sensors import Troubles
 from processor.runtime.table import Table, Tables
@@ -20,7 +21,7 @@ from processor.runtime.watchdog import Watchdog
 from processor.stored.manifest import OwnTopics
 
 
-def faust_app(pump: Pump) -> Any:
+def faust_app(pump: Pump, metrics: Metrics) -> Any:
     services = pump.services
     app: Any = faust.App(
         services.name,
@@ -34,6 +35,7 @@ def faust_app(pump: Pump) -> Any:
     )
     app.pump = pump
     app.sensors.add(Troubles())
+    app.sensors.add(metrics)
     app.Table("instances", key_type=bytes, value_type=bytes, options={"local": services.store})
     watchdog = Watchdog(services.settings.step_timeout_seconds)
 

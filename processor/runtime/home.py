@@ -57,7 +57,8 @@ class Home:
 
     def open_batch(self, now: int) -> Batch:
         if self.batch is None:
-            self.batch = Batch(self.session.release, self.number, self._below, lambda: self._report(self))
+            release, stepper = self.session.release, self.session.services.stepper
+            self.batch = Batch(release, self.number, self._below, lambda: self._report(self), stepper)
         self.batch.rules.set_clocks(now, self.horizon)
         return self.batch
 

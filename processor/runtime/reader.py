@@ -9,7 +9,8 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from itertools import groupby
+from itertools import groupby, repeat
+from operator import is_
 
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
@@ -95,14 +96,14 @@ class Reader:
 
     def _distribute(self, messages: list[Message]) -> None:
         now, start = clock.now(), 0
-        sources = zip(
-            map(Message.topic, messages), map(Message.partition, messages), map(Message.error, messages), strict=True
-        )
-        for (topic, partition, error), run in groupby(sources):
+        sound = map(is_, map(Message.error, messages), repeat(None))
+        sources = zip(map(Message.topic, messages), map(Message.partition, messages), sound, strict=True)
+        for (topic, partition, are_records), run in groupby(sources):
             part = messages[start : (start := start + len(list(run)))]
             feed = self._feeds.get((topic or "", partition or 0))
-            if error is not None:
-                self._complain(feed, error, part[-1], now)
+            if not are_records:
+                for event in part:
+                    self._complain(feed, event, now)
             elif feed is not None:
                 if (part[0].offset() or 0) < feed.fetched:  # Fetched again after a pause.
                     part = [message for message in part if (message.offset() or 0) >= feed.fetched]
@@ -111,7 +112,9 @@ class Reader:
                     self._filling.add(feed)
                 self.refusals.pop(feed.topic, None)
 
-    def _complain(self, feed: Feed | None, error: KafkaError, message: Message, now: int) -> None:
+    def _complain(self, feed: Feed | None, message: Message, now: int) -> None:
+        error = message.error()
+        assert error is not None
         if error.fatal():
             raise KafkaException(error)
         if feed is None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from processor.app import App
 from processor.core import limits
 from processor.core.errors import SagaError
+from processor.core.stepping import Stepper
 from processor.engine.release import Release, verify
 from processor.kafka import catalog, manifests
 from processor.kafka.catalog import Partition
@@ -32,6 +33,7 @@ class Services:
     inspector: Inspector
     schemas: Schemas
     store: LocalStore
+    stepper: type[Stepper]
 
 
 class Session:

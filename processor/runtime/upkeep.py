@@ -8,6 +8,7 @@ from contextlib import suppress
 from confluent_kafka import KafkaException, TopicPartition
 
 from processor.conditions import Conditions
+from processor.kafka.catalog import Partition
 from processor.kafka.cluster import KafkaTroubleError
 from processor.runtime import clock
 from processor.runtime.homes import Homes
@@ -27,16 +28,18 @@ class Upkeep:
     ) -> None:
         self._homes, self._reader, self._conditions, self._doubt = homes, reader, conditions, doubt
         self._tidied = time.monotonic()
+        self.ends: dict[Partition, int] = {}  # The high watermarks of what the homes read, for the lag.
 
     async def run(self, session: Session) -> None:
         services, manifest = session.services, (session.topics.manifest, 0)
         try:
             await self.survey(session)
             with services.cluster.asking("answer"):
-                ends = await asyncio.to_thread(services.inspector.high_watermarks, [manifest])
+                read = [(feed.topic, feed.partition) for home in self._homes.running.values() for feed in home.feeds]
+                self.ends = await asyncio.to_thread(services.inspector.high_watermarks, [manifest, *read])
             services.cluster.admin.poll(0)
             self._conditions.clear("kafka")
-            if ends[manifest] != session.manifest_end:
+            if self.ends[manifest] != session.manifest_end:
                 self._doubt(session, None)
             elif time.monotonic() - self._tidied > TIDY_SECONDS:
                 self._tidied = time.monotonic()

@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NoReturn
@@ -15,10 +16,12 @@ from processor import probes
 from processor.app import App
 from processor.conditions import Conditions
 from processor.core.errors import SagaError
+from processor.core.stepping import Stepper
 from processor.kafka.cluster import Cluster
 from processor.runtime import status
 from processor.runtime.agent import faust_app
 from processor.runtime.inspector import Inspector
+from processor.runtime.metrics import Metrics
 from processor.runtime.pump import Pump
 from processor.runtime.schemas import Schemas, check_identity
 from processor.runtime.session import Services, Session
@@ -27,6 +30,7 @@ from processor.settings import Settings
 from processor.wire.registry import Registry
 
 STOP_SECONDS = 7
+OTLP_ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 
 log = structlog.get_logger(__name__)
 
@@ -36,6 +40,8 @@ class Worker:
         self.app, self.settings = app, settings
         self.conditions = Conditions()
         self.pump: Pump | None = None
+        self.metrics: Metrics | None = None
+        self._flush_spans: Callable[[int], object] = lambda _: None
 
     def run(self) -> NoReturn:
         # A batch is many objects that live for a moment, and Kafka's threads need the interpreter promptly.
@@ -62,7 +68,8 @@ class Worker:
         self.pump = pump = Pump(services, session, self.conditions)
         del session  # The pump replaces it, and its producer should go then.
         status.review(pump)
-        app = faust_app(pump)
+        self.metrics = Metrics(pump)
+        app = faust_app(pump, self.metrics)
         await app.start()
         await app.consumer.subscribed.wait()
         gc.freeze()
@@ -78,6 +85,7 @@ class Worker:
             with suppress(Exception):
                 await asyncio.wait_for(asyncio.to_thread(pump.membership.leave), 3)
         await app.stop()
+        await asyncio.to_thread(self._flush_spans, 2000)
         log.info("The worker has stopped.")
 
     def pages(self) -> dict[str, probes.Page]:
@@ -90,7 +98,10 @@ class Worker:
             ready = self.conditions.ready and not self.pump.stuck
             return ready, "\n".join([*["ready"] * ready, *self.conditions.sentences]) + "\n"
 
-        return {"/healthz": health, "/readyz": readiness}
+        def metrics() -> tuple[bool, str]:
+            return self.metrics.page() if self.metrics else (False, "Starting.\n")
+
+        return {"/healthz": health, "/readyz": readiness, "/metrics": metrics}
 
     def _connect(self) -> tuple[Services, Session]:
         settings, name = self.settings, self.settings.app_name or self.app.name
@@ -104,11 +115,24 @@ class Worker:
             raise SagaError(status.explain(error, store.folder)) from None
         schemas = Schemas(registry, self.conditions, lambda: self.pump.unpark() if self.pump else None)
         worker = settings.worker_name or store.name
-        services = Services(self.app, name, worker, settings, cluster, Inspector(cluster, name), schemas, store)
+        inspector, stepper = Inspector(cluster, name), self._stepper(name)
+        services = Services(self.app, name, worker, settings, cluster, inspector, schemas, store, stepper)
         session = Session(services)
         if registry is not None:
             check_identity(registry, schemas.witnesses)
         return services, session
+
+    def _stepper(self, name: str) -> type[Stepper]:
+        asked = os.environ.get("OTEL_TRACES_EXPORTER") or any(map(os.environ.get, OTLP_ENDPOINTS))
+        if not asked or asked == "none" or os.environ.get("OTEL_SDK_DISABLED", "").lower() == "true":
+            return Stepper
+        try:
+            from processor.runtime.tracing import start_tracing
+        except ImportError:
+            raise SagaError('The OTEL_* variables ask for traces. Install them: pip install ".[tracing]"') from None
+        stepper, provider = start_tracing(name)
+        self._flush_spans = provider.force_flush
+        return stepper
 
     def _stop(self) -> None:
         """Nothing is lost by leaving at any moment. Finishing the transaction only spares the others a wait."""
