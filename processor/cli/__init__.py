@@ -2,10 +2,14 @@
 
 import click
 
+from processor.cli.demo import demo
+from processor.cli.dev import dev
 from processor.cli.mend import skip
 from processor.cli.provision import provision
 from processor.cli.run import run
 from processor.cli.schemas import schemas
+from processor.cli.send import send
+from processor.cli.tail import tail
 from processor.core.errors import SagaError
 
 
@@ -27,3 +31,7 @@ main.add_command(schemas)
 main.add_command(provision)
 main.add_command(run)
 main.add_command(skip)
+main.add_command(demo)
+main.add_command(dev)
+main.add_command(send)
+main.add_command(tail)

@@ -73,14 +73,14 @@ def registry_jar() -> Path:
     return cached(f"apicurio-{APICURIO}", build) / "quarkus-run.jar"
 
 
-def _require_extra() -> None:
-    if not all(importlib.util.find_spec(name) for name in ("rattler", "cryptography")):
+def require_extra() -> None:
+    if not all(importlib.util.find_spec(name) for name in ("rattler", "cryptography", "watchfiles")):
         raise SagaError('The dev stack needs the devstack extra. In the project\'s folder: pip install ".[devstack]"')
 
 
 def _from_conda(name: str, title: str, megabytes: int, *specs: str) -> Path:
     def build(entry: Path) -> None:
-        _require_extra()
+        require_extra()
         installer = [sys.executable, "-P", Path(__file__).with_name("conda.py")]
         download(title, [*installer, entry, entry / "downloads", *specs], entry, megabytes)
         shutil.rmtree(entry / "downloads")
@@ -89,7 +89,7 @@ def _from_conda(name: str, title: str, megabytes: int, *specs: str) -> Path:
 
 
 def _from_maven(entry: Path, title: str, megabytes: int, *arguments: str) -> None:
-    _require_extra()
+    require_extra()
     home, downloads = java_home(), entry / "downloads"
     downloads.mkdir()
     # The user's own options come last, and so win.

@@ -40,9 +40,7 @@ class Stack:
         }
 
     def __enter__(self) -> Self:
-        # Downloads come first, on this thread, where Ctrl-C reaches them.
-        for install in (programs.java_home, programs.kafka_jars, programs.registry_jar, programs.postgres_binaries):
-            install()
+        install()  # Downloads come first, on this thread, where Ctrl-C reaches them.
         with ExitStack() as cleanup:
             self._claim_folder(cleanup)
             pool = cleanup.enter_context(ThreadPoolExecutor())
@@ -70,6 +68,11 @@ class Stack:
             raise SagaError(f"Another dev stack is running in {self.folder}. Stop it, or use another folder.") from None
         except OSError as error:
             raise SagaError(f"Cannot keep data in {self.folder}: {error.strerror}. Use another folder.") from error
+
+
+def install() -> None:
+    for program in (programs.java_home, programs.kafka_jars, programs.registry_jar, programs.postgres_binaries):
+        program()
 
 
 def _close_if_started(starting: Future[Any]) -> None:

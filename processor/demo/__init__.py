@@ -1,0 +1,1 @@
+"""`saga demo`: the fulfilment example on real services, through a kill -9, and checked."""
