@@ -53,6 +53,7 @@ class Settings(BaseModel):
     state_memory_mb: int = Field(192, ge=32)
     worker_name: Name | None = None
     step_timeout_seconds: float = Field(5, gt=0, le=20)
+    history_days: float = Field(30, gt=0, le=36_500)
     http_bind: Address = ("127.0.0.1", 0)
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
     kafka: dict[str, SecretStr] = {}  # librdkafka's own settings.

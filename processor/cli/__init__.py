@@ -2,9 +2,11 @@
 
 import click
 
+from processor.cli.check import check
 from processor.cli.demo import demo
 from processor.cli.dev import dev
 from processor.cli.mend import skip
+from processor.cli.mirror import mirror
 from processor.cli.provision import provision
 from processor.cli.run import run
 from processor.cli.schemas import schemas
@@ -28,8 +30,10 @@ def main() -> None:
 
 
 main.add_command(schemas)
+main.add_command(check)
 main.add_command(provision)
 main.add_command(run)
+main.add_command(mirror)
 main.add_command(skip)
 main.add_command(demo)
 main.add_command(dev)
