@@ -1,0 +1,262 @@
+"""An app on a virtual clock. The kit holds no rule of its own: it carries records to the engine and back."""
+
+import copy
+from collections import Counter, deque
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from typing import Any, Self, TypeVar, overload
+from uuid import UUID
+
+from msgspec.structs import replace
+
+from processor.app import App
+from processor.core.declarations import Event, Saga
+from processor.core.errors import SagaError
+from processor.core.history import Entry
+from processor.core.instance import Record
+from processor.core.operations import Command
+from processor.core.times import MILLISECOND, to_datetime, to_millis
+from processor.core.topics import Topic
+from processor.engine import due
+from processor.engine.effects import Effects
+from processor.stored import inbox, journal, keys
+from processor.testing import reading, story
+from processor.testing.arrivals import Arrival, arrival_of
+from processor.testing.home import Home
+from processor.testing.provisioning import release_of
+from processor.testing.views import DeadLetter, Emission, Instance, State
+
+Kind = TypeVar("Kind", bound=Event)
+
+START = datetime(2030, 1, 1, tzinfo=UTC)
+SLICE = 500
+
+
+class StepFailedError(AssertionError):
+    """A step failed in a strict kit. Its instance is suspended, and the kit can go on."""
+
+
+class Kit:
+    """Runs an app with no service. Unless `strict` is off, a failing step raises StepFailedError.
+
+    Whatever makes the app work gives back the events that it emitted meanwhile.
+    """
+
+    def __init__(self, app: App, *, start: datetime = START, strict: bool = True) -> None:
+        if not isinstance(app, App):
+            raise SagaError(f"A kit runs an App, and was given {app!r}. Pass App('name', sagas=[...]).")
+        self.app, self.strict, self._provisioned = app, strict, app
+        self._now = _millis(start, "start")
+        self.started = self.now
+        self.emissions: list[Emission] = []
+        self.dead_letters: list[DeadLetter] = []
+        self.history: list[Entry] = []
+        self._home, self._horizon, self._down = Home(release_of(app, app)), 0, False
+        self._sent: list[Event] = []
+        self._unread: deque[Record] = deque()
+        self._offset = 0
+        self._tally: Counter[str] = Counter()
+
+    def __str__(self) -> str:
+        """Each instance's history."""
+        return story.tell(self)
+
+    @property
+    def now(self) -> datetime:
+        return to_datetime(self._now)
+
+    def send(
+        self,
+        *events: Event,
+        tenant: str | None = None,
+        id: str | None = None,
+        key: str | None = None,
+        headers: Mapping[str, str | bytes] | None = None,
+        source: str | None = None,
+        correlation_id: str | None = None,
+        partition: int = 0,
+        at: datetime | None = None,
+    ) -> list[Event]:
+        """Publishes the events, in order. Each gets a fresh id, the tenant "acme" and the present time, unless told."""
+        __tracebackhide__ = True
+        time = self._now if at is None else _millis(at, "at")
+        if time > self._now:
+            raise SagaError(f"at={at} is after the kit's present, {self.now}. Call advance(to=...) first.")
+        how: dict[str, Any] = {"tenant": tenant, "id": id, "key": key, "headers": headers, "source": source}
+        for event in events:
+            arrival = Arrival(arrival_of(event).event, **how, correlation_id=correlation_id, partition=partition)
+            self._publish(arrival.record(self.app, f"event-{len(self._sent) + 1}", time))
+            self._sent.append(event)
+        return self._run(self._now)
+
+    def send_raw(
+        self,
+        topic: Topic,
+        value: bytes | None,
+        *,
+        key: bytes | None = None,
+        headers: Mapping[str, str | bytes] | None = None,
+        partition: int = 0,
+    ) -> list[Event]:
+        """Publishes exactly these bytes, as another team's producer might."""
+        __tracebackhide__ = True
+        pairs = [(name, text.encode() if isinstance(text, str) else text) for name, text in (headers or {}).items()]
+        self._publish(Record(topic.name, partition, 0, self._now, key, value, [*pairs]))
+        return self._run(self._now)
+
+    def advance(
+        self,
+        by: timedelta = timedelta(0),
+        *,
+        days: float = 0,
+        hours: float = 0,
+        minutes: float = 0,
+        seconds: float = 0,
+        to: datetime | None = None,
+    ) -> list[Event]:
+        """Lets time pass. Each timeout fires at its own time, and so do those that it sets."""
+        __tracebackhide__ = True
+        if not isinstance(by, timedelta):
+            raise SagaError(f"advance({by!r}) has no unit. Write advance(seconds=...), or pass a timedelta.")
+        span = by + timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds)
+        if (until := _millis((to or self.now) + span, "to")) < self._now:
+            raise SagaError(f"The clock is at {self.now}, and cannot go back. For a late event, use send(at=...).")
+        return self._run(until)
+
+    @contextmanager
+    def downtime(self) -> Iterator[None]:
+        """No worker runs inside the block. What was sent, and what fell due, is worked off when it ends."""
+        self._down = True
+        try:
+            yield
+        finally:
+            self._down = False
+        self._run(self._now)
+
+    def deploy(self, app: App, *, provision: bool = True) -> list[Event]:
+        """Runs another release on the same stored data. Without `provision`, it is an old worker in a rollout."""
+        __tracebackhide__ = True
+        if app.name != self.app.name:
+            raise SagaError(f"The app {app.name!r} is no release of {self.app.name!r}. Give both the same name.")
+        self.app, self._provisioned = app, app if provision else self._provisioned
+        self._home.release = release_of(app, self._provisioned)
+        return self._run(self._now, unpark=True)
+
+    @overload
+    def emitted(self) -> list[Event]: ...
+    @overload
+    def emitted(self, kind: type[Kind]) -> list[Kind]: ...
+    def emitted(self, kind: type[Event] = Event) -> list[Any]:
+        """All that the app has emitted, or all of one class. `emissions` has their keys and headers too."""
+        return [each.event for each in self.emissions if isinstance(each.event, kind)]
+
+    def sent(self, kind: type[Kind]) -> list[Kind]:
+        """The events of one class that have been sent to the app."""
+        return [event for event in self._sent if isinstance(event, kind)]
+
+    def instance(self, saga: type[State], business_id: str | int | UUID, tenant: str | None = None) -> Instance[State]:
+        """The tenant is needed only if several have this business id."""
+        known = self.instances(saga)
+        found = [each for each in known if each.business_id == str(business_id) and tenant in (None, each.tenant)]
+        if len(found) > 1:
+            raise SagaError(f"There are {' and '.join(map(repr, found))}. Say which, with tenant=.")
+        if not found:
+            others = ", ".join(map(repr, known[:10])) or "none"
+            raise SagaError(f"{saga.__name__} has no instance {str(business_id)!r}. Its instances: {others}.")
+        return found[0]
+
+    @overload
+    def instances(self) -> list[Instance[Saga]]: ...
+    @overload
+    def instances(self, saga: type[State]) -> list[Instance[State]]: ...
+    def instances(self, saga: type[Saga] | None = None) -> list[Instance[Any]]:
+        """All that are stored, the oldest first."""
+        prefix = keys.INSTANCE if saga is None else keys.prefix(saga.__declared__.name)
+        return [Instance(self, keys.parse(key)) for key in self._home.table.changes if key.startswith(prefix)]
+
+    def fork(self) -> Self:
+        """A kit with the same past and its own future."""
+        twin = copy.copy(self)
+        for name in ("emissions", "dead_letters", "history", "_sent", "_unread", "_tally"):
+            setattr(twin, name, getattr(self, name).copy())
+        twin._home = self._home.fork()
+        return twin
+
+    def _command(self, command: Command) -> list[Event]:
+        value = inbox.encode(inbox.Parcel(command=command))
+        self._unread.append(Record(self._home.release.topics.inbox, 0, 0, self._now, inbox.URGENT, value, []))
+        return self._run(self._now)
+
+    def _publish(self, record: Record) -> None:
+        if record.topic not in (inputs := self._home.release.inlets):
+            raise SagaError(f"The app does not read the topic {record.topic}. It reads: {', '.join(inputs)}.")
+        self._unread.append(replace(record, offset=self._offset))
+        self._offset += 1
+
+    @property
+    def _lateness(self) -> int:
+        return max(self._provisioned.topics[name].lateness for name in self._home.release.inlets) // MILLISECOND
+
+    def _run(self, until: int, unpark: bool = False) -> list[Event]:
+        __tracebackhide__ = True
+        emitted, noted = len(self.emissions), len(self.history)
+        if unpark:
+            self._collect(self._home.unpark(self._now, self._horizon))
+        # A record that waits for another release holds the horizon back, as it does in Kafka.
+        while not self._down and self._catch_up():
+            self._horizon = max(self._horizon, self._now - self._lateness)
+            if (time := self._home.first(due.TIMED)) <= self._horizon:
+                self._collect(self._home.wake(due.TIMED, self._now, self._horizon))
+            elif self._now < until:
+                self._now = min(until, time + self._lateness)
+            else:
+                break
+        self._now = until
+        if self.strict and (failed := next((e for e in self.history[noted:] if e.result == "failed"), None)):
+            instance = Instance[Any](self, keys.name_of(failed.saga, failed.tenant, failed.business_id))
+            why = instance.failure.traceback if instance.failure else failed.detail
+            raise StepFailedError(f"{instance!r} is suspended: its step for {failed.input} failed.\n\n{why}")
+        return [each.event for each in self.emissions[emitted:]]
+
+    def _catch_up(self) -> bool:
+        """Does all that needs no time to pass. False if a record has to wait."""
+        home = self._home
+        while True:
+            if home.first(due.RUNNABLE) < due.NEVER:
+                self._collect(home.wake(due.RUNNABLE, self._now, self._horizon))
+            elif not self._unread:
+                return True
+            else:
+                taken, effects = home.take(list(islice(self._unread, SLICE)), self._now, self._horizon)
+                for _ in range(taken):
+                    self._unread.popleft()
+                self._collect(effects)
+                if not taken:
+                    return False
+
+    def _collect(self, effects: Effects) -> None:
+        own = self._home.release.topics
+        self._tally.update(effects.tally)
+        for topic, value, key, *_, headers in effects.records:
+            record = Record(topic, 0, 0, self._now, key, value, headers or [])
+            if topic == own.journal:
+                self.history += journal.read_page(value, Entry) if key == journal.ENTRIES else []
+            elif topic == own.dead_letters:
+                self.dead_letters.append(reading.letter_of(self.app, record))
+            elif topic == own.inbox:
+                self._unread.append(record)
+            else:
+                self.emissions.append(reading.emission_of(self.app, record))
+                if topic in self._home.release.inlets:
+                    self._feed_back(record)
+
+    def _feed_back(self, record: Record) -> None:
+        self._publish(record)
+
+
+def _millis(moment: datetime, keyword: str) -> int:
+    if moment.utcoffset() is None:
+        raise SagaError(f"{keyword}= is a naive datetime. Give it a time zone, or count from the kit's `now`.")
+    return to_millis(moment)

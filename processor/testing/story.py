@@ -1,0 +1,61 @@
+"""Tells what happened in a kit, for the person whose test failed."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from processor.core.history import Entry
+from processor.core.times import to_datetime
+from processor.testing.views import Instance
+
+if TYPE_CHECKING:
+    from processor.testing.kit import Kit
+
+INSTANCES, ENTRIES, WIDTH = 20, 40, 300
+
+
+def tell(kit: "Kit") -> str:
+    instances = sorted(kit.instances(), key=lambda instance: instance.failure is None)
+    lines = [line for instance in instances[:INSTANCES] for line in _instance(instance, kit.started)]
+    if len(instances) > INSTANCES:
+        lines.append(f"... and {len(instances) - INSTANCES:,} more instances")
+    lines += [f"dead letter, {letter.reason}: {letter.error}" for letter in kit.dead_letters[:ENTRIES]]
+    lines += [f"{count:,} record(s) {what}" for what, count in _ignored(kit) if count]
+    lines.append(f"The clock is at {_since(kit.started, kit.now)}.")
+    return "\n".join(line if len(line) <= WIDTH else line[: WIDTH - 3] + "..." for line in lines)
+
+
+def _ignored(kit: "Kit") -> Iterator[tuple[str, int]]:
+    yield "ignored as copies", kit._tally["copies"]
+    yield "of a type that no saga takes", kit._tally["skipped"]
+    yield "not read yet", len(kit._unread)
+
+
+def _instance(instance: Instance[Any], start: datetime) -> Iterator[str]:
+    yield f"{instance!r} is {instance.status}" + (f": {instance.outcome}" if instance.outcome else "")
+    if len(history := instance.history) > ENTRIES:
+        yield f"  ... {len(history) - ENTRIES:,} earlier entries"
+    for entry in history[-ENTRIES:]:
+        yield from _entry(entry, start)
+    for timer in instance._stored.timers[:ENTRIES]:
+        yield f"  {_since(start, to_datetime(timer.due))}  {timer.name} {timer.payload.decode()} is pending"
+
+
+def _entry(entry: Entry, start: datetime) -> Iterator[str]:
+    payload = "" if entry.payload is None else f" {_json(entry.payload)}"
+    detail = f": {entry.detail}" if entry.detail and entry.kind != "command" else ""
+    yield f"  {_since(start, to_datetime(entry.at))}  {entry.input}{payload} {entry.result}{detail}"
+    if (state := bytes(entry.state)) != b"null":
+        yield f"      state {state.decode()}"
+    for kind, _, event in entry.emissions[:ENTRIES]:
+        yield f"      emits {kind} {_json(event)}"
+
+
+def _since(start: datetime, moment: datetime) -> str:
+    return f"{'+' if moment >= start else '-'}{abs(moment - start)}"
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
