@@ -1,55 +1,127 @@
-"""Makes what an app needs, and stores what the app is. Safe to repeat."""
+"""Makes what an app needs, and stores what the app is. Safe to repeat, to run twice at once, and for a rollback."""
 
-from collections.abc import Callable
+import random
+import time
+from collections.abc import Callable, Collection
 from contextlib import closing
-from datetime import datetime
+from dataclasses import dataclass
+from typing import Any
 
-from confluent_kafka import Consumer
+from msgspec.structs import replace
 
 from processor.admin import own_topics
+from processor.admin.manifest_writer import replace_manifest
+from processor.admin.positions import Positions
+from processor.admin.succession import succeed
 from processor.app import App
 from processor.core.errors import SagaError
-from processor.core.times import to_millis
-from processor.core.topics import Topic
 from processor.engine.contract import contract_of
 from processor.kafka import catalog, manifests
-from processor.kafka.cluster import TIMEOUT, Cluster
+from processor.kafka.cluster import Cluster
+from processor.mirror.migrations import migrate
 from processor.settings import Settings
-from processor.stored import manifest as stored
-from processor.stored.manifest import Manifest, OwnTopics, Registered, schema_key
+from processor.stored.manifest import Contract, Manifest, OwnTopics, Registered, schema_key
 from processor.wire.avro.schemas import schema_of, subject_of
 from processor.wire.registry import Registry
 
 MAX_HOMES = 1024
+ATTEMPTS = 10
+REGISTRY = "registry"  # What --accept-loss calls it.
 WITNESS = {"type": "record", "name": "saga.Witness", "fields": []}
 
 
-def provision(app: App, settings: Settings, homes: int | None = None, say: Callable[[str], None] = print) -> Manifest:
+@dataclass(frozen=True)
+class Consent:
+    """What the operator has named with --retire, --allow and --accept-loss."""
+
+    retire: Collection[str] = ()
+    allow: Collection[str] = ()
+    losses: Collection[str] = ()
+
+
+NO_CONSENT = Consent()
+
+
+def provision(
+    app: App,
+    settings: Settings,
+    homes: int | None = None,
+    say: Callable[[str], None] = print,
+    consent: Consent = NO_CONSENT,
+) -> Manifest:
     cluster, name = Cluster(settings), settings.app_name or app.name
-    topics, contract = OwnTopics.of(name), contract_of(app)
-    before, _ = manifests.latest(cluster, name)
-    homes = _homes(name, before, homes)
-    names = {topic: settings.topics.get(topic, topic) for topic in app.topics}
-    facts = catalog.describe(cluster, names.values())
-    if absent := sorted(set(names.values()) - facts.keys()):
-        raise SagaError(f"Kafka has no topic {', '.join(absent)}. Create it, or give its name here in SAGA_TOPICS.")
-
-    starts = dict(before.starts) if before else {}
-    with cluster.asking("look up offsets"), closing(cluster.consumer(name)) as consumer:
-        for topic in contract.inputs():
-            if names[topic] not in starts:
-                starts[names[topic]] = _start(consumer, app.topics[topic], names[topic], facts[names[topic]].partitions)
-    schemas = {**(before.schemas if before else {}), **_register(app, settings, name, names)}
-    for created in own_topics.ensure(cluster, topics, homes):
-        say(f"Created the topic {created}.")
-
-    watched = catalog.describe(cluster, [topics.inbox, topics.changelog, *(names[t] for t in contract.inputs())])
-    topic_ids = {topic: each.id for topic, each in watched.items()} | (before.topic_ids if before else {})
-    manifest = Manifest(name, homes, contract, names, topic_ids, starts, schemas)
-    if manifest != before:
-        _store(cluster, manifest)
-    say(f"The app {name} is provisioned, with {homes} homes.")
+    for attempt in range(ATTEMPTS):
+        before, _ = manifests.latest(cluster, name)
+        try:
+            manifest, notes = draft(app, settings, cluster, before, _homes(name, before, homes), consent)
+        except SagaError:
+            if manifests.latest(cluster, name)[0] == before:
+                raise
+            continue
+        manifest.schemas = _register(app, settings, manifest, REGISTRY in consent.losses)
+        topics = OwnTopics.of(name)
+        for created in own_topics.ensure(cluster, topics, manifest.homes):
+            say(f"Created the topic {created}.")
+        for topic, facts in catalog.describe(cluster, [topics.inbox, topics.changelog]).items():
+            manifest.topic_ids[topic] = facts.id
+        if manifest == before or replace_manifest(cluster, before, manifest):
+            break
+        time.sleep(random.uniform(0, 0.3 * (attempt + 1)))
+    else:
+        raise SagaError(f"Other runs of `saga provision` keep changing the app {name}. Run it again once they end.")
+    for note in notes:
+        say(note)
+    if settings.postgres_url is not None:  # Last, since workers need not wait for PostgreSQL.
+        for migration in migrate(settings.need("postgres_url")):
+            say(f"Applied the migration {migration}.")
+    say(f"The app {name} is provisioned, with {manifest.homes} homes.")
     return manifest
+
+
+def draft(
+    app: App, settings: Settings, cluster: Cluster, before: Manifest | None, homes: int, consent: Consent
+) -> tuple[Manifest, list[str]]:
+    """The next manifest but for what has to be created, and notes for the operator. It raises each refusal."""
+    name, names = settings.app_name or app.name, topic_names(app, settings)
+    before = before or Manifest(name, homes, Contract({}, {}, {}), {}, {}, {}, {})
+    manifest, notes = succeed(before, contract_of(app), names, consent.retire, consent.allow)
+    own = OwnTopics.of(name)
+    inputs = {manifest.names[topic]: app.topics.get(topic) for topic in manifest.contract.inputs()}
+    losable = [*inputs, own.inbox, own.changelog, own.manifest, REGISTRY]
+    if unknown := sorted(set(consent.losses) - set(losable)):
+        raise SagaError(f"--accept-loss does not apply to {', '.join(unknown)}. Name one of: {', '.join(losable)}.")
+    facts = catalog.describe(cluster, [*names.values(), *inputs, own.inbox, own.changelog])
+    if absent := sorted({*names.values(), *inputs} - facts.keys()):
+        raise SagaError(f"Kafka has no topic {', '.join(absent)}. Create it, or give its name here in SAGA_TOPICS.")
+    with cluster.asking("look up offsets"), closing(cluster.consumer(name)) as consumer:
+        positions = Positions(consumer, before, facts, consent.losses)
+        positions.settle(inputs)
+    ids = {topic: facts[topic].id for topic in inputs}
+    manifest = replace(manifest, topic_ids=ids, starts=positions.starts, retired_inputs=positions.retired_inputs)
+    return manifest, notes + positions.notes
+
+
+def topic_names(app: App, settings: Settings) -> dict[str, str]:
+    return {topic: settings.topics.get(topic, topic) for topic in app.topics}
+
+
+def published_schemas(app: App, settings: Settings) -> list[tuple[str, dict[str, Any]]]:
+    """Each with its subject. Workers know the registry by these, so an app that reads Avro has at least one."""
+    if all(topic.format != "avro" for topic in app.topics.values()):
+        return []
+    names, emitted = topic_names(app, settings), [e for e in app.emits if e.__declared__.topic.format == "avro"]
+    wanted = [(subject_of(event, names[event.__declared__.topic.name]), schema_of(event)) for event in emitted]
+    return wanted or [(f"{settings.app_name or app.name}-saga.Witness", WITNESS)]
+
+
+def check_registry(registry: Registry, manifest: Manifest) -> None:
+    for witness in manifest.witnesses:
+        if not registry.holds(witness.id, witness.schema):
+            raise SagaError(
+                f"The schema registry is not the one that was provisioned: its schema {witness.id} is missing or "
+                f"another. Check SAGA_REGISTRY_URL, or restore its contents. --accept-loss {REGISTRY} adopts this "
+                "one, and unread events would then be read with whatever it has under their schemas' ids."
+            )
 
 
 def _homes(name: str, before: Manifest | None, asked: int | None) -> int:
@@ -64,37 +136,17 @@ def _homes(name: str, before: Manifest | None, asked: int | None) -> int:
     return asked
 
 
-def _start(consumer: Consumer, topic: Topic, name: str, count: int) -> list[int]:
-    partitions = [(name, number) for number in range(count)]
-    first, ends = catalog.offsets(consumer, partitions, catalog.EARLIEST), catalog.offsets(consumer, partitions)
-    if topic.start is None and first != ends:
-        raise SagaError(
-            f"The topic {name} holds records already, and its Topic has no start=. "
-            'Choose "earliest" to run sagas for all of them, "now" to ignore them, or a datetime.'
-        )
-    if isinstance(topic.start, datetime):
-        timed = catalog.offsets(consumer, partitions, max(0, to_millis(topic.start)))
-        return [ends[each] if timed[each] < 0 else timed[each] for each in partitions]
-    return [(ends if topic.start == "now" else first)[each] for each in partitions]
-
-
-def _register(app: App, settings: Settings, name: str, names: dict[str, str]) -> dict[str, Registered]:
-    if all(topic.format != "avro" for topic in app.topics.values()):
-        return {}
-    emitted = [event for event in app.emits if event.__declared__.topic.format == "avro"]
-    wanted = [(subject_of(event, names[event.__declared__.topic.name]), schema_of(event)) for event in emitted]
+def _register(app: App, settings: Settings, manifest: Manifest, adopt: bool) -> dict[str, Registered]:
+    schemas = dict(manifest.schemas)
+    wanted = {schema_key(*each): each for each in published_schemas(app, settings)}
+    if not wanted or (wanted.keys() <= schemas.keys() and not adopt):  # So a rollback needs no registry.
+        return schemas
     registry = Registry(settings.registry_config)
-    # Workers know the registry by the schemas that were registered here, so there must be one.
-    return {
-        schema_key(subject, schema): Registered(registry.register(subject, schema), schema)
-        for subject, schema in wanted or [(f"{name}-saga.Witness", WITNESS)]
-    }
-
-
-def _store(cluster: Cluster, manifest: Manifest) -> None:
-    producer, errors = cluster.producer({"message.timeout.ms": int(TIMEOUT * 1000)}), []
-    topic = OwnTopics.of(manifest.app).manifest
-    producer.produce(topic, stored.encode(manifest), stored.KEY, 0, on_delivery=lambda error, _: errors.append(error))
-    producer.flush()
-    if errors[0] is not None:
-        raise cluster.trouble(f"write to the topic {topic}", errors[0])
+    if adopt:
+        schemas = {key: each for key, each in schemas.items() if registry.holds(each.id, each.schema)}
+    else:
+        check_registry(registry, manifest)
+    for key, (subject, schema) in wanted.items():
+        if key not in schemas:
+            schemas[key] = Registered(registry.register(subject, schema), schema)
+    return schemas

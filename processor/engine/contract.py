@@ -32,7 +32,7 @@ def contract_of(app: App) -> Contract:
 def _event(event: type[Event]) -> EventContract:
     topic = event.__declared__.topic
     schema = schema_of(event) if topic.format == "avro" else None
-    return EventContract(topic.name, schema, describe(types.type_info(event), "", []))
+    return EventContract(topic.name, schema, describe(types.type_info(event), "", []), event.__declared__.key)
 
 
 def _topic(topic: Topic) -> TopicContract:

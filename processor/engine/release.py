@@ -51,18 +51,10 @@ class Release:
 
 
 def verify(app: App, manifest: Manifest, names: Mapping[str, str]) -> None:
-    """Raises unless this release was provisioned. A later one may have been since: that is a rolling deploy."""
-    ours, theirs = contract_of(app), manifest.contract
-    for name, saga in ours.sagas.items():
-        if (known := theirs.sagas.get(name)) is None:
-            if name not in manifest.retired:
-                raise unprovisioned(manifest.app, f"the saga {name}")
-            continue
-        for new in sorted((saga.takes.keys() - known.takes.keys()) | (saga.timeouts.keys() - known.timeouts.keys())):
-            if f"{name}/{new}" not in manifest.retired:
-                raise unprovisioned(manifest.app, f"{new} in {name}")
-        if saga.spread != known.spread:
-            raise unprovisioned(manifest.app, f"spread={saga.spread} for {name}")
+    """Raises unless this release was provisioned, so one that was refused cannot run. A later one may have been."""
+    ours = contract_of(app)
+    if ours.digest() not in manifest.releases:
+        raise unprovisioned(manifest.app, "these sagas, events and topics")
     for topic in ours.topics:
         if (name := names.get(topic, topic)) != manifest.names.get(topic):
             raise unprovisioned(manifest.app, f"the topic {name}")

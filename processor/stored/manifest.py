@@ -27,6 +27,7 @@ class EventContract(Struct):
     topic: str
     schema: dict[str, Any] | None  # None on a JSON topic.
     shape: Shape
+    key: str | None = None
 
 
 class TopicContract(Struct):
@@ -48,6 +49,10 @@ class Contract(Struct):
     def outputs(self) -> list[str]:
         return sorted({self.events[kind].topic for saga in self.sagas.values() for kind in saga.emits})
 
+    def digest(self) -> str:
+        """Names a release. Two that differ only in their steps' code, or in Python names, are one."""
+        return _digest(self)
+
 
 class Registered(Struct):
     id: int
@@ -57,16 +62,28 @@ class Registered(Struct):
 class Manifest(Struct):
     app: str
     homes: int
-    contract: Contract
+    contract: Contract  # All that any release takes, until it is retired: a rollback does not shrink it.
     names: dict[str, str]  # Each declared topic's name in this environment. Below, topics go by those.
     topic_ids: dict[str, str]  # Of the inputs, the inbox and the changelog: a recreated topic has another.
     starts: dict[str, list[int]]  # For each partition of an input, the offset before which nothing is read.
     schemas: dict[str, Registered]  # By `schema_key`. Those of earlier releases stay, for a rollback.
     retired: list[str] = []  # "saga", "saga/event type" or "saga/timeout". Code that still has one ignores it.
+    releases: list[str] = []  # The digest of each that was provisioned. No other may run.
+    retired_sagas: dict[str, SagaContract] = {}  # Their instances are kept, so one that comes back must fit them.
+    retired_inputs: dict[str, str] = {}  # Their topic ids. One that comes back is read on from where it stopped.
+
+    @property
+    def witnesses(self) -> list[Registered]:
+        """The schemas by which the registry is known."""
+        return list(self.schemas.values())[-3:]
 
 
 def schema_key(subject: str, schema: dict[str, Any]) -> str:
-    return f"{subject} {xxh3_128_hexdigest(msgspec.json.encode(schema, order='sorted'))}"
+    return f"{subject} {_digest(schema)}"
+
+
+def _digest(value: object) -> str:
+    return xxh3_128_hexdigest(msgspec.json.encode(value, order="sorted"))
 
 
 def encode(manifest: Manifest) -> bytes:
