@@ -1,0 +1,1 @@
+"""Speed, measured on real Kafka through the `saga` command: `python -m benchmarks --help`."""
