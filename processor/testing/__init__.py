@@ -1,7 +1,24 @@
 """Tests sagas with no service: the real engine and the real encodings, on a virtual clock."""
 
 from processor.testing.arrivals import Arrival
+from processor.testing.explorer import CounterexampleError, Exploration, explore
 from processor.testing.kit import Kit, StepFailedError
+from processor.testing.scenario import Expected, in_order, maybe, one_of
 from processor.testing.views import DeadLetter, Emission, Instance, Pending
 
-__all__ = ["Arrival", "DeadLetter", "Emission", "Instance", "Kit", "Pending", "StepFailedError"]
+__all__ = [
+    "Arrival",
+    "CounterexampleError",
+    "DeadLetter",
+    "Emission",
+    "Expected",
+    "Exploration",
+    "Instance",
+    "Kit",
+    "Pending",
+    "StepFailedError",
+    "explore",
+    "in_order",
+    "maybe",
+    "one_of",
+]

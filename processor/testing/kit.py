@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from itertools import islice
@@ -57,6 +57,7 @@ class Kit:
         self._sent: list[Event] = []
         self._unread: deque[Record] = deque()
         self._offset = 0
+        self._divert: Callable[[Record], None] | None = None  # Takes the emissions that the app itself reads.
         self._tally: Counter[str] = Counter()
 
     def __str__(self) -> str:
@@ -250,10 +251,7 @@ class Kit:
             else:
                 self.emissions.append(reading.emission_of(self.app, record))
                 if topic in self._home.release.inlets:
-                    self._feed_back(record)
-
-    def _feed_back(self, record: Record) -> None:
-        self._publish(record)
+                    (self._publish if self._divert is None else self._divert)(record)
 
 
 def _millis(moment: datetime, keyword: str) -> int:
