@@ -1,6 +1,7 @@
 """Sends commands to the workers through the inbox, and collects their replies from the journal."""
 
 import getpass
+import os
 import socket
 import time
 import uuid
@@ -18,23 +19,37 @@ from processor.kafka.cluster import TIMEOUT, Cluster
 from processor.stored import inbox, journal
 from processor.stored.inbox import Parcel
 from processor.stored.journal import Reply
-from processor.stored.manifest import OwnTopics
+from processor.stored.manifest import Manifest, OwnTopics, SagaContract
+
+UNSENT_BYTES = 16 << 20
 
 
 class UnansweredError(SagaError):
     pass
 
 
+def _whoami() -> str:
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        user = f"uid-{os.getuid()}"
+    return f"{user}@{socket.gethostname()}"
+
+
 class Dispatch:
-    def __init__(self, cluster: Cluster, app: str, by: str | None = None) -> None:
-        self.cluster, self.by = cluster, by or f"{getpass.getuser()}@{socket.gethostname()}"
-        self.manifest, self.topics = manifests.required(cluster, app)[0], OwnTopics.of(app)
+    def __init__(self, cluster: Cluster, app: str, by: str | None = None, manifest: Manifest | None = None) -> None:
+        self.cluster, self.by = cluster, (by or _whoami())[:200].encode(errors="backslashreplace").decode()
+        self.manifest, self.topics = manifest or manifests.required(cluster, app)[0], OwnTopics.of(app)
+        self.sagas = self.manifest.retired_sagas | self.manifest.contract.sagas
+
+    def contract(self, saga: str) -> SagaContract:
+        if saga not in self.sagas:
+            raise SagaError(f"The app has no saga {saga!r}. Its sagas: {', '.join(self.sagas)}.")
+        return self.sagas[saga]
 
     def command(self, action: Action, saga: str, tenant: str, business_id: str, **more: Any) -> tuple[int, Parcel]:
         """A command for one instance, and that instance's home."""
-        if (contract := self.manifest.contract.sagas.get(saga)) is None:
-            raise SagaError(f"The app has no saga {saga!r}. Its sagas: {', '.join(self.manifest.contract.sagas)}.")
-        home = home_of(tenant.encode(), business_id.encode(), contract.spread, self.manifest.homes)
+        home = home_of(tenant.encode(), business_id.encode(), self.contract(saga).spread, self.manifest.homes)
         return home, Parcel(command=Command(str(uuid.uuid4()), self.by, action, saga, tenant, business_id, **more))
 
     def send(self, parcels: Iterable[tuple[int, Parcel]], patience: float = 30) -> Iterator[Reply]:
@@ -49,11 +64,13 @@ class Dispatch:
                 if error is not None:
                     errors.append(error)
 
+            unsent = 0
             for home, parcel in parcels:
                 pending.add(parcel.command.id if parcel.command else parcel.replay.command if parcel.replay else "")
-                while len(producer) > 50_000:
-                    producer.poll(0.01)
-                producer.produce(self.topics.inbox, inbox.encode(parcel), inbox.URGENT, home, on_delivery=report)
+                value = inbox.encode(parcel)
+                producer.produce(self.topics.inbox, value, inbox.URGENT, home, on_delivery=report)
+                if (unsent := unsent + len(value) + 500) > UNSENT_BYTES:
+                    unsent = producer.flush()
             producer.flush()
             if errors:
                 raise KafkaException(errors[0])

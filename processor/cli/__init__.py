@@ -5,8 +5,12 @@ import click
 from processor.cli.check import check
 from processor.cli.demo import demo
 from processor.cli.dev import dev
-from processor.cli.mend import skip
+from processor.cli.diagram import diagram
+from processor.cli.letters import dead_letters
+from processor.cli.look import list_instances, show, status
+from processor.cli.mend import erase, retry, skip, terminate, timeout
 from processor.cli.mirror import mirror
+from processor.cli.new import new
 from processor.cli.provision import provision
 from processor.cli.run import run
 from processor.cli.schemas import schemas
@@ -34,8 +38,18 @@ main.add_command(check)
 main.add_command(provision)
 main.add_command(run)
 main.add_command(mirror)
+main.add_command(status)
+main.add_command(list_instances)
+main.add_command(show)
+main.add_command(retry)
 main.add_command(skip)
+main.add_command(terminate)
+main.add_command(timeout)
+main.add_command(dead_letters)
+main.add_command(erase)
 main.add_command(demo)
 main.add_command(dev)
+main.add_command(new)
+main.add_command(diagram)
 main.add_command(send)
 main.add_command(tail)

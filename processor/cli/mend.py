@@ -1,26 +1,158 @@
-"""`saga skip`."""
+"""`saga retry`, `skip`, `terminate`, `timeout` and `erase`."""
+
+import sys
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from processor.cli.operating import (
+    STATUSES,
+    Moment,
+    Span,
+    acting,
+    filter_of,
+    filtering,
+    naming,
+    operating,
+    signing,
+    together,
+)
+
+if TYPE_CHECKING:
+    from processor.admin.operator import Mending, Operator
+    from processor.cli.terminal import Terminal
+
+_yes = click.option("--yes", is_flag=True, help="Do not ask first.")
+_mending = together(
+    operating,
+    naming(required=False),
+    click.option("--all", "every", is_flag=True, help="Every suspended instance that matches. Needs the mirror."),
+    filtering,
+    acting,
+    _yes,
+)
+_answering = click.option("--failure", help="Do nothing unless this is still the instance's failure.")
+_timing = together(
+    operating,
+    naming(required=True),
+    click.option("--timeout", help="Its id, key or name, if the instance has several."),
+    acting,
+)
+
 
 @click.command()
-@click.argument("app")
-@click.option("--saga", required=True)
-@click.option("--tenant", default="")
-@click.option("--id", "business_id", required=True)
-def skip(app: str, saga: str, tenant: str, business_id: str) -> None:
-    """Dead-letter the event on which an instance is suspended, and carry on."""
-    from processor.admin.dispatch import Dispatch
-    from processor.core.errors import SagaError
-    from processor.kafka.cluster import Cluster
-    from processor.loading import load_app
-    from processor.settings import load_settings
-    from processor.stored.changelog import decode_instance
+@_mending
+@_answering
+def retry(operator: "Operator", out: "Terminal", **options: Any) -> None:
+    """Run the failed step again, and then all that is queued behind it."""
+    _mend("retry", operator, out, **options)
 
-    settings = load_settings()
-    dispatch = Dispatch(Cluster(settings), settings.app_name or load_app(app).name)
-    [seen] = dispatch.send([dispatch.command("inspect", saga, tenant, business_id)])
-    if seen.instance is None or (failure := decode_instance(seen.instance).failure) is None:
-        raise SagaError(f"That instance is {seen.status or 'unknown'}, not suspended. Check --tenant and --id.")
-    [reply] = dispatch.send([dispatch.command("skip", saga, tenant, business_id, failure=failure.id)])
-    click.echo(f"{reply.outcome}: the instance is {reply.status}.")
+
+@click.command()
+@_mending
+@_answering
+def skip(operator: "Operator", out: "Terminal", **options: Any) -> None:
+    """Dead-letter the event, or drop the timeout, whose step failed, and carry on."""
+    _mend("skip", operator, out, **options)
+
+
+@click.command()
+@_mending
+@click.option(
+    "--status", "statuses", multiple=True, type=click.Choice(STATUSES[:3]), help="For --all.  [default: suspended]"
+)
+def terminate(operator: "Operator", out: "Terminal", **options: Any) -> None:
+    """End an instance with no step and no emission. Its queue goes to the dead letters."""
+    _mend("terminate", operator, out, **options)
+
+
+@click.group()
+def timeout() -> None:
+    """Fire or move an instance's timeout."""
+
+
+@timeout.command()
+@_timing
+def fire(operator: "Operator", out: "Terminal", **options: Any) -> None:
+    """Run a pending timeout now."""
+    _retime(operator, out, None, **options)
+
+
+@timeout.command()
+@_timing
+@click.option("--to", type=Moment(), help="The new time, such as 2030-01-31T09:00Z.")
+@click.option("--in", "span", type=Span(), help="The new time, counted from now, such as 2h.")
+def move(operator: "Operator", out: "Terminal", to: datetime | None, span: timedelta | None, **options: Any) -> None:
+    """Give a pending timeout another time."""
+    if (to is None) == (span is None):
+        raise click.UsageError("Give the new time with either --to or --in.")
+    _retime(operator, out, to if span is None else datetime.now(UTC) + span, **options)
+
+
+@click.command()
+@operating
+@click.option("--tenant", required=True, help="The tenant. In an app with no tenants, ''.")
+@click.option("--id", "business_id", help="Only this business id.")
+@click.option("--saga", help="Only in this saga.")
+@signing
+@_yes
+def erase(
+    operator: "Operator", out: "Terminal", tenant: str, business_id: str | None, saga: str | None, yes: bool
+) -> None:
+    """Remove the state, queue and history of a tenant, or of one of its ids, for good."""
+    from processor.cli import drawing
+
+    if not yes:
+        what = "every instance" if business_id is None else repr(business_id)
+        click.confirm(f"Erase {what} of the tenant {tenant!r}? It cannot be undone.", abort=True, err=True)
+    with out.progress("Erasing", None) as progress:
+        result = operator.erase(tenant, business_id, saga, progress)
+    out.answer(result, drawing.erased)
+
+
+def _mend(
+    action: "Mending",
+    operator: "Operator",
+    out: "Terminal",
+    saga: str | None,
+    tenant: str | None,
+    business_id: str | None,
+    every: bool,
+    dry_run: bool,
+    yes: bool,
+    failure: str | None = None,
+    statuses: tuple[str, ...] = (),
+    **filters: Any,
+) -> None:
+    from processor.cli import drawing
+
+    if business_id is not None:
+        if every or statuses or any(value not in (None, ()) for value in filters.values()):
+            raise click.UsageError("--id names one instance. Leave out either that, or --all and the filters.")
+        one = operator.mend(action, operator.target(saga, tenant, business_id), failure=failure, dry_run=dry_run)
+        again = action == "retry" and one.outcome == "done" and one.status == "suspended"
+        return out.answer(one, drawing.result, failed=again or one.outcome not in ("done", "stale", "dry-run"))
+    if failure is not None or not (every or filters["error"]):
+        raise click.UsageError("Name one instance with --id, or take all that match with --all or --error.")
+
+    wanted = filter_of(saga=saga, tenant=tenant, statuses=statuses or ("suspended",), **filters)
+    with out.progress("Searching", None):
+        selection = operator.select(action, wanted)
+    count = len(selection.targets)
+    if count and action != "retry" and sys.stdin.isatty() and not (yes or dry_run):
+        click.confirm(f"{action.title()} {count:,} {' or '.join(wanted.statuses)} instances?", abort=True, err=True)
+    with out.progress(action.title(), count) as progress:
+        result = operator.mend_all(selection, dry_run=dry_run, progress=progress)
+    again = action == "retry" and "suspended" in result.statuses
+    out.answer(result, drawing.bulk, failed=bool(again or result.notes or "needs-newer-release" in result.outcomes))
+
+
+def _retime(
+    operator: "Operator", out: "Terminal", to: datetime | None, timeout: str | None, dry_run: bool, **name: Any
+) -> None:
+    from processor.cli import drawing
+
+    result = operator.retime(operator.target(**name), timeout, to, dry_run=dry_run)
+    failed = result.status == "suspended" or result.outcome not in ("done", "stale", "dry-run")
+    out.answer(result, drawing.result, failed=failed)

@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 
 from processor.core.instance import Instance
 from processor.mirror.escaping import escape, escape_json
-from processor.mirror.hashes import lot, row_id
+from processor.mirror.hashes import lot, outcome_lot, row_id
 from processor.stored import changelog, journal, keys
 from processor.stored.formats import DamagedError
 
@@ -46,6 +46,17 @@ class Erasures(Struct):
 
     changelog: dict[bytes, int] = {}
     journal: dict[Who, int] = {}
+    tenants: dict[tuple[str, str], int] = {}  # By saga and tenant. A time, since a tenant may span homes.
+
+    def note(self, heading: Heading, offset: int) -> None:
+        if heading.result == "erased":
+            self.journal[who := (heading.saga, heading.tenant, heading.business_id)] = offset
+            if not heading.business_id:
+                self.tenants[who[:2]] = max(heading.at, self.tenants.get(who[:2], 0))
+
+    def cover(self, heading: Heading, offset: int) -> bool:
+        who = heading.saga, heading.tenant, heading.business_id
+        return self.journal.get(who, 0) > offset or self.tenants.get(who[:2], -1) >= heading.at
 
 
 class Batch:
@@ -55,7 +66,8 @@ class Batch:
         self.damaged: list[tuple[str, str]] = []  # The log, and what is wrong with its record.
         self.instances: list[Row] = []
         self.gone: list[bytes] = []
-        self.erased: list[Row] = []  # Id, time, entry number and giver.
+        self.erased: list[Row] = []  # Id, the history's lot, time, entry number and giver.
+        self.erased_tenants: list[tuple[int, int]] = []  # The history's lot, and the time.
         self.counts: dict[int, str] = {}
         self.replays: dict[tuple[int, int], int] = {}
         self._values: dict[bytes, bytes | None] = {}
@@ -94,7 +106,9 @@ class Batch:
                 self.gone.append(id_)
             elif (status := instance.status) == "erased":
                 self.gone.append(id_)
-                self.erased.append((id_, instance.updated, instance.entries, None))
+                self.erased.append(
+                    (id_, lot(self.app, name.saga, name.tenant), instance.updated, instance.entries, None)
+                )
             else:
                 self.instances.append(self._row(id_, name.saga, name.tenant, name.business_id, status, instance))
         self._values = {}
@@ -102,11 +116,11 @@ class Batch:
     def history(self, serial: int) -> Iterator[Row]:
         app, first = self.app, serial << 20
         for who, pairs in self._entries.items():
-            id_ = row_id(app, *who)
+            scope, id_ = lot(app, who[0], who[1]), row_id(app, *who)
             for start in range(0, len(pairs), 2 * ROW_ENTRIES):
                 part = pairs[start : start + 2 * ROW_ENTRIES]
                 text = escape_json(b"[%b]" % b",".join(part[1::2]))
-                yield id_, first + start // ROW_ENTRIES, part[-2].number, part[-2].at, app, text
+                yield scope, id_, first + start // ROW_ENTRIES, part[-2].number, part[-2].at, app, text
 
     def tallies(self) -> list[Row]:
         sums: Counter[Row] = Counter()
@@ -143,18 +157,25 @@ class Batch:
                 for h in headings
             ]
         )
-        entries, erasures = self._entries, self.erasures.journal
+        entries, erasures = self._entries, self.erasures if self.erasures.journal else None
         for heading, text in zip(headings, texts, strict=True):
             who = heading.saga, heading.tenant, heading.business_id
             if heading.result == "erased":
-                entries.pop(who, None)
-                self.erased.append((row_id(self.app, *who), heading.at, heading.number, escape(heading.detail or "")))
-            elif erasures and erasures.get(who, 0) > offset:
+                self._erase(who, heading)
+            elif erasures is not None and erasures.cover(heading, offset):
                 continue
             elif (pairs := entries.get(who)) is None:
                 entries[who] = [heading, text]
             else:
                 pairs += heading, text
+
+    def _erase(self, who: Who, heading: Heading) -> None:
+        """With no business id, it is the whole tenant, whose history outlives instances that have expired."""
+        self._entries.pop(who, None)
+        scope = lot(self.app, heading.saga, heading.tenant)
+        self.erased.append((row_id(self.app, *who), scope, heading.at, heading.number, escape(heading.detail or "")))
+        if not heading.business_id:
+            self.erased_tenants.append((scope, heading.at))
 
     def _row(self, id_: bytes, saga: str, tenant: str, business_id: str, status: str, instance: Instance) -> Row:
         app, failure, state = self.app, instance.failure, instance.state
@@ -164,7 +185,7 @@ class Batch:
             id_,
             lot(app, saga, status),
             lot(app, saga, status, tenant),
-            None if outcome is None else lot(app, saga, "outcome", outcome),
+            None if outcome is None else outcome_lot(app, saga, outcome),
             instance.started if instance.run else min([lane.read_at for lane in instance.lanes] or [instance.updated]),
             instance.updated,
             instance.timers[0].due if instance.timers and failure is None else None,

@@ -17,7 +17,7 @@ from processor.mirror.writer import Writer
 
 GATHER_SECONDS = 0.1, 2.0  # When idle, and at most. A longer batch writes an instance once for more of its steps.
 BATCH_BYTES = 64 << 20
-SURVEY_SECONDS = 2.0
+SURVEY_SECONDS = 1.0
 LEAST_TOMBSTONE_MS = 600_000  # A topic that keeps none must not make a running mirror rebuild without end.
 
 log = structlog.get_logger(__name__)

@@ -16,8 +16,13 @@ def id_range(business_id: str) -> tuple[bytes, bytes]:
     return start + bytes(11), start + b"\xff" * 11
 
 
+def outcome_lot(app: str, saga: str, outcome: str) -> int:
+    return lot(app, saga, "outcome", outcome)
+
+
 @lru_cache(4096)
 def lot(*parts: str) -> int:
+    """Stands for the parts in an index."""
     return xxh3_64_intdigest(_scope(*parts)) - (1 << 63)
 
 

@@ -66,9 +66,8 @@ class Source:
                     if key[:1] == keys.INSTANCE and value and changelog.decode_instance(value).status == "erased":
                         found.changelog[key] = message.offset() or 0
                     elif key == journal.ENTRIES and value and b'"erased"' in value:
-                        for each in journal.read_page(value, Heading):
-                            if each.result == "erased":
-                                found.journal[each.saga, each.tenant, each.business_id] = message.offset() or 0
+                        for heading in journal.read_page(value, Heading):
+                            found.note(heading, message.offset() or 0)
                 except DamagedError:
                     continue  # It is reported when its turn comes.
         return found

@@ -17,7 +17,7 @@ EXPIRED_AT_ONCE = 100_000
 
 # In COPY's binary format a uuid, a text and a jsonb are plain bytes, so those that we have as bytes go as bytea.
 _INSTANCE_TYPES = ["bytea", *["int8"] * 6, *["text"] * 8, "bytea", "bytea"]
-_HISTORY_TYPES = ["bytea", "int8", "int8", "int8", "text", "bytea"]
+_HISTORY_TYPES = ["int8", "bytea", "int8", "int8", "int8", "text", "bytea"]
 _TALLY_TYPES = [*["int8"] * 3, *["text"] * 6, "int8"]
 _CHANGING = "lot tenant_lot outcome_lot started updated due status outcome failed_input error state rest"
 _MERGE_INSTANCES = "INSERT INTO saga.instance_rows SELECT * FROM new_instances ON CONFLICT (id) DO UPDATE SET " + (
@@ -26,10 +26,10 @@ _MERGE_INSTANCES = "INSERT INTO saga.instance_rows SELECT * FROM new_instances O
 _MERGE_TALLIES = """
     INSERT INTO saga.tallies AS old SELECT * FROM new_tallies
     ON CONFLICT (lot, minute, sort) DO UPDATE SET count = old.count + excluded.count"""
-_ERASED = "unnest(%s::uuid[], %s::bigint[], %s::bigint[], %s::text[]) AS erased (id, at, number, given_by)"
+_ERASED = "unnest(%s::uuid[], %s::int8[], %s::int8[], %s::int8[], %s::text[]) AS erased (id, lot, at, number, given_by)"
 _ERASE_HISTORY = f"""
     DELETE FROM saga.history_rows AS old USING {_ERASED}
-    WHERE old.id = erased.id
+    WHERE old.lot = erased.lot AND old.id = erased.id
       AND (erased.given_by IS NOT NULL OR (old.number < erased.number AND old.at <= erased.at))"""
 _NOTE_ERASURES = f"""
     INSERT INTO saga.erasures AS old
@@ -73,13 +73,15 @@ class Writer:
                 run("DELETE FROM saga.instance_rows WHERE id = ANY (%s::uuid[])", [[id_.hex() for id_ in batch.gone]])
             # The journal's erasure comes in order, and drops all that is stored. The changelog's comes at any time,
             # and is there for when the journal's was missed.
-            self._erase([row for row in batch.erased if row[3] is not None])
+            self._erase([row for row in batch.erased if row[-1] is not None])
             if batch.steps:
                 [(serial,)] = run("SELECT nextval('saga.batches')")
                 self._copy("saga.history_rows", _HISTORY_TYPES, batch.history(serial))
                 self._copy("new_tallies", _TALLY_TYPES, batch.tallies())
                 run(_MERGE_TALLIES)
-            self._erase([row for row in batch.erased if row[3] is None])
+            self._erase([row for row in batch.erased if row[-1] is None])
+            for tenant in batch.erased_tenants:
+                run("DELETE FROM saga.history_rows WHERE lot = %s AND at <= %s", tenant)
             self._put_small_things(batch)
             if damage := next((why for name, why in batch.damaged if name == JOURNAL), None):
                 record_gap(self.connection, app, before[JOURNAL].current_to, now(), escape(damage))

@@ -41,6 +41,7 @@ CREATE INDEX instances_by_due ON saga.instance_rows (lot, due) WHERE due IS NOT 
 -- One row holds the entries that one batch brought for one instance, as a JSON array.
 CREATE SEQUENCE saga.batches;
 CREATE TABLE saga.history_rows (
+    lot bigint NOT NULL,     -- App, saga and tenant.
     id uuid NOT NULL,
     place bigint NOT NULL,   -- Orders an instance's rows.
     number bigint NOT NULL,  -- Of the last entry, as is `at`.
@@ -48,7 +49,7 @@ CREATE TABLE saga.history_rows (
     app text COLLATE "C" NOT NULL,
     entries text NOT NULL
 );
-CREATE INDEX history_by_instance ON saga.history_rows (id, place);
+CREATE INDEX history_by_instance ON saga.history_rows (lot, id, place);
 CREATE INDEX history_by_age ON saga.history_rows (at);
 
 CREATE TABLE saga.erasures (id uuid PRIMARY KEY, app text NOT NULL, at bigint NOT NULL, given_by text);
