@@ -28,7 +28,7 @@ _ROWS = "SELECT tenant, business_id, status, state->'payments', state->'amount_c
 class Observer:
     def __init__(self, settings: Settings) -> None:
         self._cluster, self._postgres = Cluster(settings), settings.need("postgres_url")
-        registry = SchemaRegistryClient(settings.registry_config)
+        registry: Any = SchemaRegistryClient(settings.registry_config)
         self._schema = functools.cache(lambda id: fastavro.parse_schema(json.loads(registry.get_schema(id).schema_str)))
         self._offsets = self._cluster.consumer(app.name, fixed={"isolation.level": "read_uncommitted"})
         self._live = self._cluster.consumer(app.name)

@@ -25,7 +25,7 @@ def outline_of(spec: str, scratch: Path) -> Outline:
     found = msgspec.json.decode(answer.read_bytes(), type=Outline | str)
     if isinstance(found, str):
         raise SagaError(found)
-    return found  # type: ignore[no-any-return]
+    return found
 
 
 def _answer(spec: str, path: str) -> None:

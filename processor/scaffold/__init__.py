@@ -1,0 +1,5 @@
+"""`saga new`: a small project to start from."""
+
+from processor.scaffold.project import Project
+
+__all__ = ["Project"]
