@@ -61,6 +61,7 @@ class Timer(Struct, array_like=True, gc=False):
     read_at: int  # When its cause was read: the horizon must pass this too.
     stalls: int
     trace: Trace
+    peak: int | None = None  # The latest time that its chain has reached, if this one is not past it.
 
 
 class Failure(Struct, array_like=True, gc=False):

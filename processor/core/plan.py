@@ -18,7 +18,7 @@ class Action:
     role: Role
     call: Callable[..., Any]
     takes: tuple[type, ...]
-    emits: frozenset[type[Event]]
+    emits: dict[type[Event], bool]  # Whether each holds anything that can be changed in place.
 
 
 @dataclass(slots=True, eq=False)

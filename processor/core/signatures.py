@@ -3,12 +3,20 @@
 import inspect
 import typing
 from types import UnionType
-from typing import Any
+from typing import Any, cast
+
+from msgspec import inspect as types
 
 from processor.core.declarations import Event, Saga, Timeout
 from processor.core.marks import Mark
 from processor.core.plan import Action
 from processor.core.step import Step
+
+_SCALARS = (
+    *(types.NoneType, types.BoolType, types.IntType, types.FloatType, types.DecimalType, types.StrType),
+    *(types.BytesType, types.UUIDType, types.EnumType, types.LiteralType),
+    *(types.DateTimeType, types.DateType, types.TimeType, types.TimeDeltaType),
+)
 
 
 def read_action(saga: type[Saga], name: str, mark: Mark, problems: list[str]) -> Action | None:
@@ -46,7 +54,20 @@ def read_action(saga: type[Saga], name: str, mark: Mark, problems: list[str]) ->
     if (typing.get_origin(step) or step) is not Step or not all(_is_event(cls) for cls in emits):
         problems.append(f"{where} must annotate `{parameters[2].name}` as Step, or as Step[A | B] to emit A and B.")
         emits = ()
-    return Action(name, mark.role, getattr(saga, name), takes, frozenset(emits))
+    return Action(name, mark.role, getattr(saga, name), takes, {cls: _holds_mutables(cls) for cls in emits})
+
+
+def _holds_mutables(event: type[Event]) -> bool:
+    try:
+        return not all(_is_scalar(field.type) for field in cast(types.StructType, types.type_info(event)).fields)
+    except (TypeError, NameError):
+        return True  # The check of its field types says so.
+
+
+def _is_scalar(kind: types.Type) -> bool:
+    if isinstance(kind, types.Metadata):
+        return _is_scalar(kind.type)
+    return all(map(_is_scalar, kind.types)) if isinstance(kind, types.UnionType) else isinstance(kind, _SCALARS)
 
 
 def _is_event(cls: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from bisect import insort
 from collections.abc import Mapping
+from copy import deepcopy
 from datetime import datetime, timedelta
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Generic, Never
@@ -70,7 +71,7 @@ class Step(Generic[Emits]):
 
     @property
     def outcome(self) -> str | None:
-        """How the instance ended. In an unmatched step, None means that it never started."""
+        """How the instance last ended, in an unmatched or a starting step. None if it never ran."""
         return self._outcome
 
     def new_id(self) -> UUID:
@@ -90,6 +91,8 @@ class Step(Generic[Emits]):
             )
         if (count := len(self._emissions)) >= limits.EMISSIONS:
             raise StepError(f"A step may emit {limits.EMISSIONS:,} events. Spread the work over several steps.")
+        if self._action.emits[type(event)]:
+            event = deepcopy(event)  # It may share a list with the state, which the step can still change.
         self._emissions.append((event, self._derive(ids.EMISSION, count + 1), headers and dict(headers)))
 
     def schedule(
@@ -114,11 +117,14 @@ class Step(Generic[Emits]):
         if not times.EARLIEST <= due <= times.LATEST:
             raise StepError("schedule() was given a time outside the years 1 to 9999.")
 
-        stalls = 0
-        if isinstance(cause.origin, Timer) and due <= (cause.time if after is None else self._now):
-            stalls = cause.origin.stalls + 1
+        stalls, peak = 0, None
+        if isinstance(last := cause.origin, Timer):
+            floor = cause.time if after is None else self._now
+            # Going back and forth gets nowhere either, so only passing the chain's latest time clears the count.
+            if due <= (latest := floor if last.peak is None else max(floor, last.peak)):
+                stalls, peak = last.stalls + (due <= floor), latest
             if stalls > limits.STALLS:
-                raise StepError(f"This is timeout {stalls} in a row that is no later than the last. Move it forward.")
+                raise StepError(f"This is timeout {stalls} of a chain that gets no further in time. Move it forward.")
         if key is not None:
             self.cancel(_text(key, "A timeout's key"))
         self._set += 1
@@ -126,7 +132,7 @@ class Step(Generic[Emits]):
         timers = list(self._timers)
         insort(
             timers,
-            Timer(due, timer_id, name, codec.encode(timeout), key, cause.read_at, stalls, cause.trace),
+            Timer(due, timer_id, name, codec.encode(timeout), key, cause.read_at, stalls, cause.trace, peak),
             key=BY_DUE,
         )
         if len(timers) > limits.TIMEOUTS:

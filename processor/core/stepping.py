@@ -38,7 +38,7 @@ class Stepper:
             self.expect_state(plan, instance)
         if timed := type(origin) is Timer:
             timers = tuple([timer for timer in timers if timer is not origin])
-        step: Step[Any] = Step(self.app, action, cause, self.now, timers, None if starting else instance.outcome)
+        step: Step[Any] = Step(self.app, action, cause, self.now, timers, instance.outcome)
         correlation = cause.correlation if starting else instance.correlation or cause.correlation
         try:
             try:
@@ -75,13 +75,14 @@ class Stepper:
         if text is not None:
             instance.state, instance.version = text, codec.version
             instance.shape = codec.fingerprint if strays is None else MIXED
-            instance.timers, instance.outcome, result = step._timers, step._outcome, "applied"
+            instance.timers, instance.outcome, result = step._timers, None, "applied"
             if starting:
                 instance.phase, instance.started, instance.correlation = Phase.RUNNING, cause.time, correlation
                 instance.run += 1
                 result = "started"
             if step._completed:
                 instance.phase, instance.timers, result = Phase.COMPLETED, (), "completed"
+                instance.outcome = step._outcome
         emitted = step._emissions and [(event.__declared__.type, id_, event) for event, id_, _ in step._emissions]
         self.note(instance, cause, result, instance.outcome, NOTHING if text is None else Raw(text), emitted)
         return True

@@ -11,7 +11,7 @@ from processor.core.errors import NotYetError
 from processor.core.ids import claim_of_replay
 from processor.core.instance import Record
 from processor.core.operations import Command
-from processor.core.rules import REFUSALS, Rules
+from processor.core.rules import Rules
 from processor.core.stepping import Stepper
 from processor.engine import commands
 from processor.engine.effects import Effects
@@ -107,9 +107,8 @@ class Batch:
             return [parcel.command or Refusal(carrier, None, "unreadable", "This record of the inbox is empty.")]
         inlet = self.release.inlets.get(record.topic)
         findings = inlet.read(record, self.home, self.rules.now, parcel.sagas) if inlet else []
-        findings = findings or [
-            Refusal(record, parcel.sagas[0] if parcel.sagas else None, "retired", REFUSALS["retired"])
-        ]
+        saga = parcel.sagas[0] if parcel.sagas else None
+        findings = findings or [Refusal(record, saga, "not-taken", "No saga takes this type of event any more.")]
         if parcel.replay is not None:
             return [Replayed(finding, parcel.replay) for finding in findings]
         by_tenant = isinstance(first := findings[0], Cause) and not first.route.saga.spread

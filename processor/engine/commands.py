@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from processor.core import limits
+from processor.core.history import Entry
 from processor.core.operations import Command, Outcome, obey
 from processor.core.queue import Queue
 from processor.core.rules import Rules
@@ -28,6 +29,8 @@ def carry_out(command: Command, rules: Rules, instances: Instances, report: Call
     elif max(len(part.encode()) for part in (command.saga, command.tenant, command.business_id)) > limits.ID_BYTES:
         effects.reply(Reply(command.id, "not-found"))
     elif not (slot := instances.one(keys.name_of(command.saga, command.tenant, command.business_id))).instance.entries:
+        if command.action == "erase":
+            _erase_history(command, rules, instances)
         effects.reply(Reply(command.id, "not-found", command.saga))
     elif command.action == "inspect":
         first = [queued for _, _, queued in islice(Queue(effects, slot.name, slot.instance).entries(), SHOWN)]
@@ -49,9 +52,17 @@ def _obey(command: Command, rules: Rules, instances: Instances, slot: Slot) -> O
     return outcome
 
 
+def _erase_history(command: Command, rules: Rules, instances: Instances) -> None:
+    """History outlives an instance that its retention has dropped. No business id means the whole tenant."""
+    who, now = (command.saga, command.tenant, command.business_id), rules.now
+    instances.effects.note(Entry(*who, 0, now, "command", command.action, command.id, "erased", now, detail=command.by))
+
+
 def _erase_tenant(command: Command, rules: Rules, instances: Instances) -> None:
     effects, prefix = instances.effects, keys.prefix(command.saga, command.tenant[: limits.ID_BYTES])
     start = command.cursor or prefix
+    if not command.cursor:
+        _erase_history(command, rules, instances)
     stored = [key for key, _ in islice(effects.table.scan(prefix, start), ERASED + 1)]
     fresh = [key for key, slot in instances.slots.items() if slot.changed and key.startswith(prefix) and key >= start]
     count, cursor = 0, None

@@ -114,9 +114,7 @@ class Effects:
         self._send(self.release.topics.inbox, inbox.encode(parcel), inbox.URGENT, self.home)
 
     def note(self, entry: Entry) -> None:
-        text = journal.encode_item(entry)
-        if len(text) > journal.ENTRY_BYTES:
-            text = journal.abridged(entry)
+        text = journal.encode_entry(entry)
         self._entries.append(text)
         self.results.append((entry.saga, entry.kind, entry.result))
         if entry.result == "failed":

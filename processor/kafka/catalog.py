@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from time import monotonic, sleep
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import ConfigResource, ResourceType
@@ -10,6 +11,14 @@ from processor.kafka.cluster import TIMEOUT, Cluster
 
 Partition = tuple[str, int]
 LATEST, EARLIEST = -1, -2
+
+# librdkafka does not ask again when a partition is new, or its leader has just changed.
+_ELECTING = (
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.OFFSET_NOT_AVAILABLE,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+)
 
 
 @dataclass(frozen=True)
@@ -51,7 +60,14 @@ def offsets(
     """
     if not (asked := [TopicPartition(*partition, time) for partition in partitions]):
         return {}
-    return by_partition(consumer.offsets_for_times(asked, timeout))
+    deadline = monotonic() + timeout
+    while True:
+        try:
+            return by_partition(consumer.offsets_for_times(asked, timeout))
+        except KafkaException as exception:
+            if exception.args[0].code() not in _ELECTING or monotonic() > deadline:
+                raise
+            sleep(0.05)
 
 
 def by_partition(answers: list[TopicPartition]) -> dict[Partition, int]:

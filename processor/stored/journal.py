@@ -47,7 +47,13 @@ class Reply(Struct, omit_defaults=True):
 encode_item = msgspec.json.Encoder().encode
 
 
-def abridged(entry: Entry) -> bytes:
+def encode_entry(entry: Entry) -> bytes:
+    """Leaves the payloads out if they are too large or too deep, or a step put something into one that is not JSON."""
+    try:
+        if len(text := encode_item(entry)) <= ENTRY_BYTES:
+            return text
+    except (*MALFORMED, OverflowError):
+        pass
     emissions = [(kind, emission_id, None) for kind, emission_id, _ in entry.emissions[:500]]
     text = encode_item(brief := msgspec.structs.replace(entry, payload=None, emissions=emissions))
     return text if len(text) <= ENTRY_BYTES else encode_item(msgspec.structs.replace(brief, state=NOTHING))
