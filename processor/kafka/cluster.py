@@ -1,6 +1,9 @@
 """Makes Kafka clients from the settings, and explains their errors."""
 
+import math
+import time
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import wait
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypeVar
@@ -10,6 +13,9 @@ from confluent_kafka.admin import AdminClient
 
 from processor.core import limits
 from processor.core.errors import SagaError
+from processor.kafka import remedies
+from processor.kafka.options import Options
+from processor.kafka.tokens import Tokens
 from processor.settings import Settings
 
 TIMEOUT = 10.0
@@ -28,7 +34,7 @@ _COMMON = {
 _PRODUCER = {"compression.type": "lz4", "message.max.bytes": limits.EMISSION_BYTES}
 _CONSUMER = {"fetch.wait.max.ms": 50, "fetch.queue.backoff.ms": 10, "fetch.error.backoff.ms": 100}
 
-# What a guarantee rests on. No pass-through setting may change these.
+# What a guarantee rests on. Options refuses a user's setting that would change these.
 _FIXED = {
     # By default a client starts over after a broker restart, and transactional calls then hang.
     "metadata.recovery.strategy": "none",
@@ -42,14 +48,13 @@ _FIXED_CONSUMER = {
     "auto.offset.reset": "error",
     "enable.partition.eof": True,
 }
-_GUARDED = {
-    *_FIXED,
-    *_FIXED_PRODUCER,
-    *_FIXED_CONSUMER,
-    *("bootstrap.servers", "metadata.broker.list", "acks", "request.required.acks", "transactional.id"),
-    *("group.id", "group.instance.id", "group.protocol", "partition.assignment.strategy", "message.max.bytes"),
-    *("batch.size", "delivery.report.only.error", "queue.buffering.max.messages", "queue.buffering.max.kbytes"),
-}
+_UNREACHED = (
+    *(KafkaError._TIMED_OUT, KafkaError._TIMED_OUT_QUEUE, KafkaError._MSG_TIMED_OUT, KafkaError._WAIT_COORD),
+    *(KafkaError._TRANSPORT, KafkaError._ALL_BROKERS_DOWN),
+)
+_CONNECTION = (KafkaError._TRANSPORT, KafkaError._RESOLVE, KafkaError._SSL, KafkaError._AUTHENTICATION)
+_GRACE = 2.0  # Seconds for which a first connection is tried again while every broker turns it down.
+_RECENT = 45.0  # librdkafka repeats a connection's error every 30 s.
 
 
 class KafkaTroubleError(SagaError):
@@ -58,16 +63,27 @@ class KafkaTroubleError(SagaError):
 
 class Cluster:
     def __init__(self, settings: Settings) -> None:
-        self.bootstrap = settings.need("kafka_bootstrap")
-        self._own = {key: value.get_secret_value() for key, value in settings.kafka.items()}
-        self.last_error: KafkaError | None = None  # Of any connection: it says why a call timed out.
-        if guarded := sorted(_GUARDED & self._own.keys()):
-            names = ", ".join(f"SAGA_KAFKA_{key.upper().replace('.', '_')}" for key in guarded)
-            raise SagaError(f"{names} would break a guarantee, so the processor sets it. Unset it.")
+        self._options = Options(settings)
+        self.bootstrap = self._options.bootstrap
+        self._tokens = Tokens(settings.kafka_token_provider) if settings.kafka_token_provider else None
+        self._app = settings.app_name
+        self._failure: KafkaError | None = None  # Of any connection: it says why a call timed out.
+        self._failed_at = self._down_at = -math.inf
 
     @cached_property
     def admin(self) -> AdminClient:
-        return self._client(AdminClient, {}, {})
+        """It has reached a broker. librdkafka would keep quiet about a wrong password until a call times out."""
+        admin, began = self._client(AdminClient, {}, {}), time.monotonic()
+        answer = admin.describe_cluster(request_timeout=TIMEOUT)
+        while not wait([answer], 0.02).done:
+            admin.poll(0)
+            hopeless = self._failed_at >= began and remedies.for_connection(self._failure, self._options)[2]
+            if self._down_at >= began and (hopeless or time.monotonic() - began > _GRACE):
+                raise self.trouble("accept a connection", KafkaError(KafkaError._ALL_BROKERS_DOWN))
+        with self.asking("accept a connection"):
+            answer.result()
+        self._failed_at = -math.inf
+        return admin
 
     def producer(self, tuning: Mapping[str, Any] = {}, fixed: Mapping[str, Any] = {}) -> Producer:
         """The user's settings go over `tuning`, and `fixed` goes over those."""
@@ -75,6 +91,7 @@ class Cluster:
 
     def consumer(self, group: str, tuning: Mapping[str, Any] = {}, fixed: Mapping[str, Any] = {}) -> Consumer:
         """`group` is the app's name. Only a consumer that subscribes joins that group."""
+        self._app = group
         return self._client(Consumer, {**_CONSUMER, **tuning}, {**_FIXED_CONSUMER, "group.id": group, **fixed})
 
     @contextmanager
@@ -86,23 +103,30 @@ class Cluster:
             raise self.trouble(what, exception.args[0]) from None
 
     def trouble(self, what: str, error: KafkaError) -> KafkaTroubleError:
-        if error.code() in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError._ALL_BROKERS_DOWN):
+        if error.code() in (*_UNREACHED, *_CONNECTION):
             if "admin" in vars(self):
                 self.admin.poll(0)
-            cause, remedy = (self.last_error or error).str(), "Check that it is up, and SAGA_KAFKA_BOOTSTRAP."
-        elif "AUTHORIZATION" in error.name():
-            cause, remedy = error.str(), "Grant the rights that `saga provision --print` lists."
+            self._note(error)
+            failure = self._failure if time.monotonic() - self._failed_at < _RECENT else None
+            cause, remedy, _ = remedies.for_connection(failure, self._options)
         else:
-            cause, remedy = error.str(), ""
-        return KafkaTroubleError(f"Kafka at {self.bootstrap} failed to {what}: {cause}. {remedy}".strip())
+            cause = self._options.scrubbed(error.str())
+            remedy = remedies.for_authorization(error, what, self._app) if "AUTHORIZATION" in error.name() else ""
+        return KafkaTroubleError(f"Kafka at {self.bootstrap} failed to {what}: {cause}." + f" {remedy}." * bool(remedy))
 
     def _client(self, kind: Callable[[dict[str, Any]], T], tuning: Mapping[str, Any], fixed: Mapping[str, Any]) -> T:
-        config = {**_COMMON, **tuning, **self._own, **_FIXED, **fixed}
+        config = {**_COMMON, **tuning, **self._options.values, **_FIXED, **fixed}
+        if self._tokens is not None:
+            self._tokens()  # librdkafka would wait for 10 s, and then not say why.
+            config["oauth_cb"] = self._tokens
         try:
             return kind({**config, "bootstrap.servers": self.bootstrap, "error_cb": self._note})
         except KafkaException as exception:
-            raise SagaError(f"A SAGA_KAFKA_* setting is wrong: {exception.args[0].str()}.") from None
+            raise self._options.refusal(exception.args[0].str()) from None
 
     def _note(self, error: KafkaError) -> None:
-        if error.code() != KafkaError._ALL_BROKERS_DOWN:
-            self.last_error = error
+        # A client with no token tries no broker.
+        if error.code() == KafkaError._ALL_BROKERS_DOWN or "acquire SASL OAUTHBEARER token" in error.str():
+            self._down_at = time.monotonic()
+        if error.code() in _CONNECTION and not error.str().endswith("Broker transport failure"):
+            self._failure, self._failed_at = error, time.monotonic()
