@@ -61,6 +61,10 @@ class KafkaTroubleError(SagaError):
     """Kafka is away or refuses us."""
 
 
+class KafkaRefusalError(KafkaTroubleError):
+    """It is there, but a credential, a certificate or a right is wrong."""
+
+
 class Cluster:
     def __init__(self, settings: Settings) -> None:
         self._options = Options(settings)
@@ -108,11 +112,12 @@ class Cluster:
                 self.admin.poll(0)
             self._note(error)
             failure = self._failure if time.monotonic() - self._failed_at < _RECENT else None
-            cause, remedy, _ = remedies.for_connection(failure, self._options)
+            cause, remedy, refused = remedies.for_connection(failure, self._options)
         else:
-            cause = self._options.scrubbed(error.str())
-            remedy = remedies.for_authorization(error, what, self._app) if "AUTHORIZATION" in error.name() else ""
-        return KafkaTroubleError(f"Kafka at {self.bootstrap} failed to {what}: {cause}." + f" {remedy}." * bool(remedy))
+            cause, refused = self._options.scrubbed(error.str()), "AUTHORIZATION" in error.name()
+            remedy = remedies.for_authorization(error, what, self._app) if refused else ""
+        kind = KafkaRefusalError if refused else KafkaTroubleError
+        return kind(f"Kafka at {self.bootstrap} failed to {what}: {cause}." + f" {remedy}." * bool(remedy))
 
     def _client(self, kind: Callable[[dict[str, Any]], T], tuning: Mapping[str, Any], fixed: Mapping[str, Any]) -> T:
         config = {**_COMMON, **tuning, **self._options.values, **_FIXED, **fixed}
