@@ -105,7 +105,7 @@ class Instance(Struct, array_like=True, gc=False, tag=FORMAT):
     def status(self) -> Status:
         if self.failure is not None:
             return "suspended"
-        if self.phase is Phase.UNSTARTED and self.lanes:
+        if self.lanes and self.phase is Phase.UNSTARTED:
             return "waiting"
         return _STATUSES[self.phase]
 

@@ -1,6 +1,6 @@
 """What the rules need from outside. Everything written to a ledger commits together or not at all."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from processor.core.cause import Cause, Name
@@ -11,6 +11,7 @@ from processor.core.step import Emission
 
 class Ledger(Protocol):
     full: bool  # The batch should end soon: long work is left for the next one.
+    note: Callable[[Entry], None]
 
     def has_claim(self, name: Name, claim: bytes) -> bool: ...
 
@@ -37,4 +38,5 @@ class Ledger(Protocol):
 
     def dead_letter(self, record: Record, saga: str | None, reason: str, error: str) -> None: ...
 
-    def note(self, entry: Entry) -> None: ...
+    def grow(self, size: int) -> None:
+        """Counts bytes that the batch holds on to, towards being full."""

@@ -30,7 +30,7 @@ class Codec:
         kind = types.type_info(cls)
         self.shape: Shape = describe(kind, self.name, problems)
         self.fingerprint = xxh32_intdigest(msgspec.json.encode([version, self.shape], order="sorted")) | 1
-        self.decode: Callable[[bytes], Any] = msgspec.json.Decoder(cls).decode
+        self.decode: Callable[[Any], Any] = msgspec.json.Decoder(cls).decode
         self._check = _checker(kind, self.name, {})
 
     def encode(self, value: Any) -> bytes:
@@ -52,7 +52,7 @@ class Codec:
             _refuse_difference(value, back, self.name)
         return text
 
-    def adopt(self, text: bytes, version: int) -> tuple[Any, Strays | None]:
+    def adopt(self, text: Any, version: int) -> tuple[Any, Strays | None]:
         """Reads state that another release wrote."""
         stored = msgspec.json.decode(text)
         for old in range(version, self.version):

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from copy import deepcopy
 from datetime import datetime, timedelta
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, Generic, Never
+from typing import Any, Generic, Never
 from uuid import UUID
 
+from msgspec import Struct
 from typing_extensions import TypeVar
 
 from processor.core import ids, limits, times
@@ -15,9 +16,7 @@ from processor.core.cause import Cause
 from processor.core.declarations import Event, Timeout
 from processor.core.errors import StepError
 from processor.core.instance import Timer
-
-if TYPE_CHECKING:
-    from processor.core.plan import Action
+from processor.core.plan import Action
 
 Emits = TypeVar("Emits", bound=Event, contravariant=True, default=Never)
 Emission = tuple[Any, str, Mapping[str, str | bytes] | None]  # The event, its id and its own headers.
@@ -25,23 +24,22 @@ Emission = tuple[Any, str, Mapping[str, str | bytes] | None]  # The event, its i
 BY_DUE = attrgetter("due")
 
 
-class Step(Generic[Emits]):
+class Step(Struct, Generic[Emits], eq=False, gc=False):
     """One event or timeout, applied to one instance. `Step[A | B]` may emit A and B."""
 
-    __slots__ = ("_action", "_app", "_cause", "_completed", "_emissions", "_ids", "_now", "_outcome", "_set", "_timers")
+    _app: bytes
+    _action: Action
+    _cause: Cause
+    _now: int
+    _timers: tuple[Timer, ...]
+    _outcome: str | None
+    _emissions: list[Emission] = []
+    _completed: bool = False
+    _ids: int = 0
+    _set: int = 0
 
-    def __init__(
-        self, app: bytes, action: "Action", cause: Cause, now: int, timers: tuple[Timer, ...], outcome: str | None
-    ) -> None:
-        self._app = app
-        self._action = action
-        self._cause = cause
-        self._now = now
-        self._timers = timers
-        self._outcome = outcome
-        self._completed = False
-        self._emissions: list[Emission] = []
-        self._ids = self._set = 0
+    def __repr__(self) -> str:
+        return f"<Step {self._action.name} for {self.tenant!r}, {self.business_id!r}>"
 
     @property
     def tenant(self) -> str:

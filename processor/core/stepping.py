@@ -15,7 +15,9 @@ from processor.core.ledger import Ledger
 from processor.core.plan import Action, SagaPlan
 from processor.core.state import MIXED, Codec
 from processor.core.step import Step
-from processor.core.strays import Strays
+
+LARGE_STATE = 1000
+RUNNING, COMPLETED = Phase.RUNNING, Phase.COMPLETED
 
 _size = msgspec.msgpack.Encoder().encode
 
@@ -43,8 +45,12 @@ class Stepper:
         try:
             try:
                 self.running = cause
-                if continuing:
-                    saga, strays = self._load(plan, instance, cause)
+                if timed:
+                    cause.payload = plan.codecs[cause.route.cls].decode(origin.payload)  # type: ignore[union-attr]
+                if continuing and instance.shape == codec.fingerprint:
+                    saga = codec.decode(instance.state)
+                elif continuing:
+                    saga, strays = codec.adopt(instance.state, instance.version)
                 if action.role == "handles":
                     returned = action.call(saga := plan.cls() if starting else saga, cause.payload, step)
                     if returned is not None:
@@ -73,15 +79,17 @@ class Stepper:
 
         result: Result = "unmatched"
         if text is not None:
+            if len(text) > LARGE_STATE:
+                self.ledger.grow(len(text))  # The history holds each step's.
             instance.state, instance.version = text, codec.version
             instance.shape = codec.fingerprint if strays is None else MIXED
             instance.timers, instance.outcome, result = step._timers, None, "applied"
             if starting:
-                instance.phase, instance.started, instance.correlation = Phase.RUNNING, cause.time, correlation
+                instance.phase, instance.started, instance.correlation = RUNNING, cause.time, correlation
                 instance.run += 1
                 result = "started"
             if step._completed:
-                instance.phase, instance.timers, result = Phase.COMPLETED, (), "completed"
+                instance.phase, instance.timers, result = COMPLETED, (), "completed"
                 instance.outcome = step._outcome
         emitted = step._emissions and [(event.__declared__.type, id_, event) for event, id_, _ in step._emissions]
         self.note(instance, cause, result, instance.outcome, NOTHING if text is None else Raw(text), emitted)
@@ -100,14 +108,6 @@ class Stepper:
                 codec.decode(text)
             except Exception:
                 raise NotYetError("a value that a newer release wrote") from None
-
-    def _load(self, plan: SagaPlan, instance: Instance, cause: Cause) -> tuple[Any, Strays | None]:
-        assert instance.state is not None
-        if isinstance(cause.origin, Timer):
-            cause.payload = plan.codecs[cause.route.cls].decode(cause.origin.payload)
-        if instance.shape == plan.state.fingerprint:
-            return plan.state.decode(instance.state), None
-        return plan.state.adopt(instance.state, instance.version)
 
     def fail(
         self,

@@ -29,6 +29,8 @@ class Replayed(Struct):
     replay: inbox.Replay
 
 
+PAGE_ENTRIES = 100  # Fewer wait for more, so that an idle worker writes one page a transaction.
+
 Work = Finding | Replayed | Command
 
 
@@ -75,7 +77,9 @@ class Batch:
             done += 1
             if effects.full:
                 break
-        effects.tally["skipped"] += works[:done].count([])
+        if skipped := works[:done].count([]):
+            effects.tally["skipped"] += skipped
+        effects.write_history(at_least=PAGE_ENTRIES)
         return done
 
     def wake(self, chunk: bytes, identities: list[bytes]) -> None:
@@ -90,10 +94,11 @@ class Batch:
             plan, before = self.release.plans.get(slot.name.saga), (instance.due, instance.entries)
             slot.parked = plan is None or not self.rules.advance(plan, slot.name, instance)
             slot.changed |= before != (instance.due, instance.entries)
+        self.effects.write_history(at_least=PAGE_ENTRIES)
 
     def seal(self, now: int) -> Counter[tuple[str, str | None, str | None]]:
         """Puts what is still in memory into the effects. Gives the changes of status."""
-        self.effects.turn_page()
+        self.effects.write_history()
         return self.instances.save(self.rules, now)
 
     def _unpack(self, carrier: Record) -> Sequence[Work]:

@@ -1,7 +1,8 @@
 """Everything that a batch writes, gathered for one transaction. This is the rules' ledger."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from operator import attrgetter
 from typing import Any
 
 from processor.core import limits
@@ -20,6 +21,8 @@ from processor.wire.outgoing import HOPS
 FULL_BYTES = 16 * limits.MIB
 BY_KEY = -1
 
+_RESULT = attrgetter("saga", "kind", "result")
+
 # The arguments of the Kafka client's `produce`: topic, value, key, partition, two callbacks, timestamp, headers.
 Outgoing = tuple[str, bytes | None, bytes | None, int, None, None, int, Any]
 
@@ -33,13 +36,13 @@ class Effects:
         self.size = 0
         self.full = False
         self.misplaced: set[str] = set()
-        self.results: list[tuple[str, str, str]] = []  # Saga, kind and result of each history entry.
+        self.results: Counter[tuple[str, str, str]] = Counter()  # History entries by saga, kind and result.
         self.lateness: list[int] = []  # Of each timeout.
         self.tally: Counter[str] = Counter()  # Records that were "skipped", "forwarded" or "copies".
         self.refusals: Counter[str] = Counter()  # Dead letters by reason.
         self.failures: Counter[tuple[str, str, str]] = Counter()  # By saga, input and kind of error.
-        self._entries: list[bytes] = []
-        self._page_bytes = 0
+        self._entries: list[Entry] = []
+        self.note: Callable[[Entry], None] = self._entries.append
 
     def has_claim(self, name: Name, claim: bytes) -> bool:
         return self.table.get(keys.claim(name, claim)) is not None
@@ -113,25 +116,21 @@ class Effects:
         """Long work goes on in a later batch."""
         self._send(self.release.topics.inbox, inbox.encode(parcel), inbox.URGENT, self.home)
 
-    def note(self, entry: Entry) -> None:
-        text = journal.encode_entry(entry)
-        self._entries.append(text)
-        self.results.append((entry.saga, entry.kind, entry.result))
-        if entry.result == "failed":
-            self.failures[entry.saga, entry.input, (entry.detail or "").partition(":")[0]] += 1
-        if entry.kind == "timeout":
-            self.lateness.append(entry.at - entry.time)
-        self._page_bytes += len(text)
-        if self._page_bytes >= journal.PAGE_BYTES:
-            self.turn_page()
-
     def reply(self, reply: journal.Reply) -> None:
-        self._send(self.release.topics.journal, journal.page([journal.encode_item(reply)]), journal.REPLIES, self.home)
+        self._send(self.release.topics.journal, journal.page([reply]), journal.REPLIES, self.home)
 
-    def turn_page(self) -> None:
-        if self._entries:
-            self._send(self.release.topics.journal, journal.page(self._entries), journal.ENTRIES, self.home)
-            self._entries, self._page_bytes = [], 0
+    def write_history(self, at_least: int = 1) -> None:
+        """Encodes the entries so far, which lets go of their payloads."""
+        if len(entries := self._entries) < at_least:
+            return
+        self.results.update(results := Counter(map(_RESULT, entries)))
+        if any(kind == "timeout" or result == "failed" for _, kind, result in results):
+            self.lateness += [entry.at - entry.time for entry in entries if entry.kind == "timeout"]
+            failed = (entry for entry in entries if entry.result == "failed")
+            self.failures.update((entry.saga, entry.input, (entry.detail or "").partition(":")[0]) for entry in failed)
+        for page in journal.pages(entries):
+            self._send(self.release.topics.journal, page, journal.ENTRIES, self.home)
+        entries.clear()
 
     def grow(self, size: int) -> None:
         self.size += size

@@ -13,10 +13,12 @@ from processor.core.cause import Cause, Name
 from processor.core.errors import NotYetError, TooLargeError, UnreadableError
 from processor.core.ids import claim_of
 from processor.core.instance import Record, Trace
+from processor.core.limits import ID_BYTES
 from processor.core.plan import Route, SagaPlan
 from processor.core.topics import Topic
 from processor.engine.placement import home_of
 from processor.stored import keys
+from processor.stored.keys import part
 from processor.stored.manifest import Manifest
 from processor.wire import envelope
 from processor.wire.envelope import Found, Where, as_text, missing
@@ -75,7 +77,7 @@ class Inlet:
                 if (route := routes.get(kind)) is None or route.id is None or route.cls.__declared__.topic != topic:
                     self.awaited.setdefault(kind.encode(), set()).add(saga)
                     continue
-                field = attrgetter(route.id) if isinstance(route.id, str) else None
+                field = _getter(route.id) if isinstance(route.id, str) else None
                 read, place = payloads.reader(route.cls), envelope.where(route.id)
                 takers.append(_Taker(route, saga, keys.prefix(saga), contract.spread, read, field, place))
         self.starting = any(taker.route.start for takers in self.takers.values() for taker in takers)
@@ -104,11 +106,13 @@ class Inlet:
                 raise missing("event id", self._id)
             raw_tenant = b"" if self.topic.tenant is None else get(self._tenant)
             tenant, tenant_part, tenant_home = self._tenants.get(raw_tenant) or self._learn(raw_tenant)
-            correlation = get(self._correlation) or event_id
-            if (size := len(_pack(record))) > limits.ID_BYTES:
+            correlation, text_id = get(self._correlation) or event_id, event_id.decode()
+            if (size := len(_pack(record))) > ID_BYTES:
                 _check_sizes(size, event_id, correlation)
         except UnreadableError as error:
             return [Refusal(record, None, error.reason, str(error))]
+        except UnicodeDecodeError:
+            return [Refusal(record, None, UnreadableError.reason, "The event id is not UTF-8.")]
 
         findings: list[Finding] = []
         for taker in takers:
@@ -120,10 +124,11 @@ class Inlet:
                 continue
             try:
                 event = taker.read(value, found)
-                raw_id = get(taker.place) if taker.field is None else _field(taker.field, event)
-                if not raw_id:
-                    raise missing("business id", taker.place)
-                business_id, text_id = _text(raw_id, "business id"), _text(event_id, "event id")
+                business_id = taker.field(event) if taker.field else get(taker.place)
+                if type(business_id) is not str:
+                    business_id = _id_as_text(business_id)
+                if not 0 < len(raw_id := business_id.encode()) <= ID_BYTES:
+                    raise _too_long(raw_id, "business id") if raw_id else missing("business id", taker.place)
                 claim = claim_of(get(self._source) or b"", kind, event_id)
             except UnreadableError as error:
                 findings.append(Refusal(record, taker.saga, error.reason, str(error)))
@@ -132,7 +137,7 @@ class Inlet:
             if its_home != home:
                 findings.append(Elsewhere(record, taker.saga, its_home or 0, False))
                 continue
-            name = Name(taker.saga, tenant, business_id, taker.prefix + tenant_part + keys.part(raw_id))
+            name = Name(taker.saga, tenant, business_id, b"".join((taker.prefix, tenant_part, part(raw_id))))
             trace = _trace(found) if "traceparent" in found else ()
             hops = _hops(found[HOPS]) if HOPS in found else 0
             findings.append(
@@ -146,7 +151,7 @@ class Inlet:
         """The tenant as text, as part of a key, and its home."""
         if raw is None or (not raw and self.topic and self.topic.tenant is not None):
             raise missing("tenant", self._tenant)
-        known = _text(raw, "tenant"), keys.part(raw), home_of(raw, b"", False, self.homes) if raw else None
+        known = _text(raw, "tenant"), part(raw), home_of(raw, b"", False, self.homes) if raw else None
         if len(self._tenants) >= TENANTS_CACHED:
             self._tenants.clear()
         if len(raw) < 200:
@@ -154,28 +159,37 @@ class Inlet:
         return known
 
 
-def _field(get: Callable[[Any], Any], event: Any) -> bytes | None:
-    try:
-        return as_text(get(event))
-    except AttributeError:  # A record on the path is null.
-        return None
+def _getter(path: str) -> Callable[[Any], Any]:
+    first, _, rest = path.partition(".")
+    if not rest:
+        return attrgetter(first)
+    get_rest = _getter(rest)
+    return lambda event: None if (inner := getattr(event, first)) is None else get_rest(inner)
+
+
+def _id_as_text(found: object) -> str:
+    return _text(found if isinstance(found, bytes) else as_text(found) or b"", "business id")
 
 
 def _text(raw: bytes, what: str) -> str:
-    if len(raw) > limits.ID_BYTES:
-        raise TooLargeError(f"The {what} has {len(raw):,} bytes, and the limit is {limits.ID_BYTES:,}.")
+    if len(raw) > ID_BYTES:
+        raise _too_long(raw, what)
     try:
         return raw.decode()
     except UnicodeDecodeError:
         raise UnreadableError(f"The {what} is not UTF-8.") from None
 
 
+def _too_long(raw: bytes, what: str) -> TooLargeError:
+    return TooLargeError(f"The {what} has {len(raw):,} bytes, and the limit is {ID_BYTES:,}.")
+
+
 def _check_sizes(size: int, event_id: bytes, correlation: bytes) -> None:
     if size > limits.RECORD_BYTES:
         raise TooLargeError(f"The record has {size:,} bytes, and the limit is {limits.RECORD_BYTES:,}.")
-    _text(event_id, "event id")
-    if len(correlation) > limits.ID_BYTES:
-        _text(correlation, "correlation id")
+    for what, raw in (("event id", event_id), ("correlation id", correlation)):
+        if len(raw) > ID_BYTES:
+            raise _too_long(raw, what)
 
 
 def _trace(found: Found) -> Trace:

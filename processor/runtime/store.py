@@ -104,6 +104,9 @@ class LocalStore:
         with _disk():
             self.db.write(batch, self._unlogged)
 
+    def is_empty(self) -> bool:
+        return next(self.db.keys(), None) is None
+
     def flush(self) -> None:
         with _disk():
             self.db.flush(wait=False)

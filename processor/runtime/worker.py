@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -17,17 +18,19 @@ from processor.app import App
 from processor.conditions import Conditions
 from processor.core.errors import SagaError
 from processor.core.stepping import Stepper
-from processor.kafka.cluster import Cluster
+from processor.extras import require_extra
+from processor.kafka import manifests
+from processor.kafka.cluster import Cluster, KafkaRefusalError, KafkaTroubleError
 from processor.runtime import status
 from processor.runtime.agent import faust_app
 from processor.runtime.inspector import Inspector
 from processor.runtime.metrics import Metrics
 from processor.runtime.pump import Pump
 from processor.runtime.schemas import Schemas, check_identity
-from processor.runtime.session import Services, Session
+from processor.runtime.session import Services, Session, witnesses
 from processor.runtime.store import LocalStore, StoreError
 from processor.settings import Settings
-from processor.wire.registry import Registry
+from processor.wire.registry import Registry, RegistryError
 
 STOP_SECONDS = 7
 OTLP_ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
@@ -45,7 +48,7 @@ class Worker:
 
     def run(self) -> NoReturn:
         # A batch is many objects that live for a moment, and Kafka's threads need the interpreter promptly.
-        gc.set_threshold(100_000)
+        gc.set_threshold(400_000)
         sys.setswitchinterval(0.002)
         loop = asyncio.new_event_loop()
         loop.set_default_executor(ThreadPoolExecutor(32))
@@ -94,7 +97,7 @@ class Worker:
 
         def readiness() -> tuple[bool, str]:
             if self.pump is None or self.pump.stopping:
-                return False, "Stopping.\n" if self.pump else "Starting.\n"
+                return False, "\n".join(["Stopping." if self.pump else "Starting.", *self.conditions.sentences]) + "\n"
             ready = self.conditions.ready and not self.pump.stuck
             return ready, "\n".join([*["ready"] * ready, *self.conditions.sentences]) + "\n"
 
@@ -117,19 +120,27 @@ class Worker:
         worker = settings.worker_name or store.name
         inspector, stepper = Inspector(cluster, name), self._stepper(name)
         services = Services(self.app, name, worker, settings, cluster, inspector, schemas, store, stepper)
-        session = Session(services)
-        if registry is not None:
-            check_identity(registry, schemas.witnesses)
-        return services, session
+        while True:
+            try:
+                if registry is not None:
+                    check_identity(registry, witnesses(manifests.required(cluster, name)[0]))
+                session = Session(services)
+                self.conditions.clear("start")
+                return services, session
+            except (KafkaTroubleError, RegistryError) as error:
+                # A worker that has run before is in an outage. For a new one, a wrong setting is likelier.
+                if isinstance(error, KafkaRefusalError) or store.is_empty():
+                    raise
+                self.conditions.set("start", str(error))
+                time.sleep(1)
 
     def _stepper(self, name: str) -> type[Stepper]:
         asked = os.environ.get("OTEL_TRACES_EXPORTER") or any(map(os.environ.get, OTLP_ENDPOINTS))
         if not asked or asked == "none" or os.environ.get("OTEL_SDK_DISABLED", "").lower() == "true":
             return Stepper
-        try:
-            from processor.runtime.tracing import start_tracing
-        except ImportError:
-            raise SagaError('The OTEL_* variables ask for traces. Install them: pip install ".[tracing]"') from None
+        require_extra("tracing")
+        from processor.runtime.tracing import start_tracing
+
         stepper, provider = start_tracing(name)
         self._flush_spans = provider.force_flush
         return stepper

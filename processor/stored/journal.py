@@ -1,6 +1,6 @@
 """Values of the journal: JSON, `[version, [item, ...]]`. The record's key says whether items are entries or replies."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -12,7 +12,7 @@ from processor.core.operations import Outcome
 from processor.stored.formats import MALFORMED, refusal
 
 ENTRIES, REPLIES = b"entries", b"replies"
-PAGE_BYTES = 512 << 10
+PAGE_BYTES = 1 << 20
 ENTRY_BYTES = 3 << 20  # A larger entry is stored without its payloads.
 
 T = TypeVar("T")
@@ -44,23 +44,25 @@ class Reply(Struct, omit_defaults=True):
     detail: Any = None  # For report: a HomeReport. For "unreadable": why.
 
 
-encode_item = msgspec.json.Encoder().encode
+_encode = msgspec.json.Encoder().encode
 
 
-def encode_entry(entry: Entry) -> bytes:
-    """Leaves the payloads out if they are too large or too deep, or a step put something into one that is not JSON."""
+def page(items: Sequence[Entry | Reply]) -> bytes:
+    return _encode((FORMAT, items))
+
+
+def pages(entries: Sequence[Entry]) -> list[bytes]:
+    """An entry loses its payloads if they are too large or deep, or a step put something in that is not JSON."""
     try:
-        if len(text := encode_item(entry)) <= ENTRY_BYTES:
-            return text
+        if len(text := page(entries)) <= (PAGE_BYTES if len(entries) > 1 else ENTRY_BYTES):
+            return [text]
     except (*MALFORMED, OverflowError):
         pass
-    emissions = [(kind, emission_id, None) for kind, emission_id, _ in entry.emissions[:500]]
-    text = encode_item(brief := msgspec.structs.replace(entry, payload=None, emissions=emissions))
-    return text if len(text) <= ENTRY_BYTES else encode_item(msgspec.structs.replace(brief, state=NOTHING))
-
-
-def page(items: Iterable[bytes]) -> bytes:
-    return b"[%d,[%b]]" % (FORMAT, b",".join(items))
+    if half := len(entries) // 2:
+        return pages(entries[:half]) + pages(entries[half:])
+    emissions = [(kind, emission_id, None) for kind, emission_id, _ in entries[0].emissions[:500]]
+    text = page([brief := msgspec.structs.replace(entries[0], payload=None, emissions=emissions)])
+    return [text if len(text) <= ENTRY_BYTES else page([msgspec.structs.replace(brief, state=NOTHING)])]
 
 
 def read_page(value: bytes | None, item: type[T]) -> list[T]:
