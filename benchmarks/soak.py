@@ -1,0 +1,117 @@
+"""Seeded random faults under steady load, on three brokers and three workers: `python -m benchmarks.soak --help`."""
+
+import json
+import math
+import shutil
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import click
+import psycopg
+
+from benchmarks.soaking import checker, fleet, outcome, targets
+from benchmarks.soaking.faults import Faults
+from benchmarks.soaking.fleet import APP_NAME, Keeper, Member, wait_for
+from benchmarks.soaking.shop import Shop
+from benchmarks.soaking.traffic import Traffic
+from processor.devstack import Kafka, Postgres, Registry
+
+HOMES = 6
+DRAIN_SECONDS = 180
+# Leaders move back to a restarted broker, and the changelog is compacted, while the soak runs.
+BROKER = {"leader.imbalance.check.interval.seconds": 20, "log.cleaner.backoff.ms": 5000}
+CHANGELOG = {"segment.ms": "20000", "min.cleanable.dirty.ratio": "0.1"}
+
+
+def say(sentence):
+    print(time.strftime("%H:%M:%S", time.gmtime()), sentence, file=sys.stderr, flush=True)
+
+
+def soak(folder, seed, faults, minutes, pause, rate):
+    with ExitStack() as running:
+        kafka = running.enter_context(Kafka(folder / "kafka", 3, BROKER))
+        registry = running.enter_context(Registry(folder / "registry"))
+        postgres = running.enter_context(Postgres(folder / "postgres"))
+        database = postgres.url(postgres.create_database("saga"))
+        urls = {"SAGA_REGISTRY_URL": registry.url, "SAGA_POSTGRES_URL": database}
+        env = fleet.environment({"SAGA_KAFKA_BOOTSTRAP": kafka.bootstrap, **urls})
+        fleet.provision(kafka, env, HOMES)
+        targets.configure(kafka, f"{APP_NAME}.changelog", CHANGELOG)
+        shop = Shop(kafka.bootstrap, registry.url, versions=12)
+
+        # One has a name, as in a StatefulSet. The others go by their state folders.
+        envs = [env | {"SAGA_WORKER_NAME": "worker-0"}, env, env]
+        workers = [running.enter_context(Member(f"worker-{n}", "run", own, folder)) for n, own in enumerate(envs)]
+        mirror = running.enter_context(Member("mirror", "mirror", env, folder))
+        keeper = running.enter_context(closing(Keeper([*workers, mirror], say)))
+        if not wait_for(lambda: all(worker.probe("/readyz") == 200 for worker in workers), 120):
+            raise RuntimeError(f"The workers did not become ready. Their logs are in {folder}.")
+
+        traffic, began = Traffic(shop, seed, rate), time.monotonic()
+        injector = Faults(kafka, registry, postgres, workers, mirror, keeper, say)
+        injector.inject(seed, pause, lambda count: count >= faults or time.monotonic() - began > 60 * minutes)
+        traffic.finish()
+        seconds = time.monotonic() - began
+        say("All is mended. Waiting for the app to catch up.")
+        endings, letters, breaches = _judge(kafka, registry, database, shop.sent)
+
+    verdicts = Counter(verdict for verdict, _ in breaches)
+    return {
+        "seed": seed,
+        "seconds": round(seconds),
+        "faults": dict(injector.counts.most_common()),
+        "records": len(shop.sent),
+        "copies": len(shop.sent) - len({record.id for record in shop.sent}),
+        "endings": Counter(ending.headers["ce_type"] for ending in endings),
+        "dead letters": Counter(letter.headers["saga_reason"] for letter in letters),
+        **{verdict: verdicts[verdict] for verdict in checker.VERDICTS},
+        "breaches": [sentence for _, sentence in breaches[:20]],
+        "incidents": keeper.incidents,
+    }
+
+
+def _judge(kafka, registry, database, sent):
+    """Waits for a clean verdict, and then takes another: a repeat may come late."""
+    endings = outcome.Tail(kafka.bootstrap, "shipping", registry.url)
+    letters = outcome.Tail(kafka.bootstrap, f"{APP_NAME}.dead-letters")
+
+    def breaches():
+        unread = outcome.unread(kafka.bootstrap, APP_NAME, ["orders", "payments", f"{APP_NAME}.inbox"])
+        found = [(checker.LOST, f"{partition} is not read to its end.") for partition in unread]
+        try:
+            rows = outcome.mirrored(database)
+        except psycopg.errors.UndefinedTable:
+            rows = {}
+        return [*found, *checker.check(sent, endings.read(), letters.read(), rows)]
+
+    with closing(endings), closing(letters):
+        wait_for(lambda: not breaches(), DRAIN_SECONDS)
+        time.sleep(2)
+        return endings.records, letters.records, breaches()
+
+
+@click.command()
+@click.option("--faults", type=click.IntRange(0), help="Stop after this many faults. [default: 200]")
+@click.option("--minutes", type=click.FloatRange(0), help="Stop after this time.")
+@click.option("--seed", default=1, show_default=True)
+@click.option("--pause", default=4.0, type=click.FloatRange(0), show_default=True, help="Mean seconds between faults.")
+@click.option("--rate", default=20, type=click.IntRange(1), show_default=True, help="Orders a second.")
+def main(faults, minutes, seed, pause, rate):
+    """Print a report as JSON. Fail, and keep the logs, if anything was lost, repeated or wrong, or a process died."""
+    if faults is None:
+        faults = 200 if minutes is None else math.inf
+    folder = Path(tempfile.mkdtemp(prefix="saga-soak-"))
+    say(f"The logs are in {folder}.")
+    report = soak(folder, seed, faults, math.inf if minutes is None else minutes, pause, rate)
+    print(json.dumps(report, indent=2))
+    if report["breaches"] or report["incidents"]:
+        sys.exit(1)
+    shutil.rmtree(folder)
+
+
+if __name__ == "__main__":
+    main()
