@@ -70,6 +70,7 @@ def soak(folder, seed, faults, minutes, pause, rate):
         "dead letters": Counter(letter.headers["saga_reason"] for letter in letters),
         **{verdict: verdicts[verdict] for verdict in checker.VERDICTS},
         "breaches": [sentence for _, sentence in breaches[:20]],
+        "starts that failed in an outage": keeper.failed_starts,
         "incidents": keeper.incidents,
     }
 

@@ -176,8 +176,8 @@ class Faults:
         wait_for(lambda: not worker.alive or worker.probe("/healthz"), 30)  # Until then Python itself may be starting.
         worker.signal(signal.SIGTERM)
         try:
-            if status := worker.wait(STOP_SECONDS):
-                self.keeper.note(worker, f"exited with status {status}")
+            if worker.wait(STOP_SECONDS):
+                self.keeper.note_exit(worker)
         except subprocess.TimeoutExpired:
             self.keeper.note(worker, f"did not stop in {STOP_SECONDS} s")
             worker.kill()

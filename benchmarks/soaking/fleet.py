@@ -56,6 +56,11 @@ class Member(Child):
         except OSError:
             return None
 
+    def gave_up_starting(self):
+        """With no state to show that it has ever run, it takes an outage for a wrong setting and says so."""
+        said = self._latest_output()
+        return self.wait() == 1 and "has started" not in said and ("Kafka at" in said or "registry" in said)
+
     def latest(self, field):
         """From the last log line that has the field."""
         lines = [json.loads(line) for line in self.output().splitlines() if line[:1] + line[-1:] == "{}"]
@@ -67,6 +72,7 @@ class Keeper:
 
     def __init__(self, members, say):
         self.incidents, self._members, self._say = [], members, say
+        self.failed_starts = 0
         self._ending = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -74,6 +80,12 @@ class Keeper:
     def close(self):
         self._ending.set()
         self._thread.join()
+
+    def note_exit(self, member):
+        if member.gave_up_starting():
+            self.failed_starts += 1
+        else:
+            self.note(member, f"exited with status {member.wait()}")
 
     def note(self, member, what):
         last_words = "".join(member.output().splitlines()[-1:])
@@ -91,7 +103,7 @@ class Keeper:
 
     def _look_at(self, member):
         if not member.alive:
-            self.note(member, f"exited with status {member.wait()}")
+            self.note_exit(member)
         elif member.probe("/healthz") == 503:
             self.note(member, "was stuck")
             member.kill()

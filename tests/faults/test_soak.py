@@ -1,0 +1,55 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from benchmarks.soaking.checker import FULFILLED, LOST, REPEATED, WRONG, check
+from benchmarks.soaking.outcome import Output
+from benchmarks.soaking.shop import ORDER, PAYMENT, Record
+from tests.world import ROOT
+
+
+def test_a_short_soak_finds_nothing_lost_repeated_or_wrong():
+    command = [sys.executable, "-m", "benchmarks.soak", "--faults", "8", "--pause", "1", "--rate", "10"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=900)
+    assert done.returncode == 0, done.stdout + done.stderr
+    report = json.loads(done.stdout)
+    assert sum(report["faults"].values()) == 8
+    assert len(report["endings"]) == 2
+
+
+def ending(kind, payments, cents, stamp=9000):
+    headers = {"ce_type": kind, "ce_tenantid": "t", "ce_correlationid": "o", "ce_causationid": "p"}
+    data = {"order_id": "o", "payments": payments, "amount_cents": cents}
+    return Output({**headers, "ce_time": "1970-01-01T00:00:06Z"}, data, stamp, stamp)
+
+
+PLACED = Record(ORDER, "t", "o", {"order_id": "o", "installments": 1, "pay_within_seconds": 5}, stamp=1000, stored=1001)
+IN_TIME = Record(PAYMENT, "t", "p", {"order_id": "o", "amount_cents": 7}, stamp=5000, stored=5001)
+LATE = replace(IN_TIME, stamp=6001, stored=6002)
+PAID, CANCELLED = ending(FULFILLED, 1, 7), ending("shipping.order-cancelled.v1", 0, 0)
+REFUSED = Output({"ce_id": "p", "saga_reason": "already-completed"}, None, 0, 0)
+ROW = {("t", "o"): ("completed", {"order_id": "o", "installments": 1, "payments": 1, "amount_cents": 7}, ["o", "p"])}
+
+
+@pytest.mark.parametrize(
+    ("payment", "endings", "letters", "rows", "verdicts"),
+    [
+        pytest.param(IN_TIME, [PAID], [], ROW, set(), id="paid"),
+        pytest.param(LATE, [CANCELLED], [REFUSED], None, set(), id="too late"),
+        pytest.param(IN_TIME, [], [], None, {LOST}, id="no ending"),
+        pytest.param(LATE, [CANCELLED], [], None, {LOST, WRONG}, id="no dead letter"),
+        pytest.param(IN_TIME, [PAID], [], {}, {LOST}, id="no row"),
+        pytest.param(IN_TIME, [PAID, PAID], [], None, {REPEATED}, id="two endings"),
+        pytest.param(LATE, [CANCELLED], [REFUSED, REFUSED], None, {REPEATED}, id="two dead letters"),
+        pytest.param(IN_TIME, [ending(FULFILLED, 1, 8)], [], None, {WRONG}, id="another amount"),
+        pytest.param(IN_TIME, [CANCELLED], [REFUSED], None, {WRONG}, id="overtaken by its timeout"),
+        pytest.param(LATE, [PAID], [], None, {WRONG}, id="late and counted"),
+        pytest.param(LATE, [replace(CANCELLED, stamp=5999)], [REFUSED], None, {WRONG}, id="cancelled early"),
+        pytest.param(LATE, [CANCELLED], [REFUSED], ROW, {WRONG}, id="another row"),
+    ],
+)
+def test_the_checker_tells_each_kind_of_breach(payment, endings, letters, rows, verdicts):
+    assert {verdict for verdict, _ in check([PLACED, payment], endings, letters, rows)} == verdicts

@@ -1,0 +1,80 @@
+"""`saga`, with a wire across each point at which a test wants a worker to die, freeze or linger.
+
+A test arms a wire by writing `<point>.armed` in the folder TRIPWIRES. The worker renames it to `<point>.tripped` when
+it gets there, and does what the file says: sends itself that signal, or for "hold" waits until the file is gone.
+"""
+
+import json
+import os
+import signal
+import time
+from pathlib import Path
+from unittest.mock import patch
+
+from processor.cli import main
+from processor.core.rules import Rules
+from processor.runtime.membership import Membership
+from processor.runtime.pump import Pump
+from processor.runtime.restore import Restore
+from processor.runtime.transactions import Transactions
+
+FOLDER = Path(os.environ["TRIPWIRES"])
+
+
+def trip(point, prepare=lambda: None, wait=True):
+    """With `wait` off, it returns whether the point is held."""
+    armed, tripped = FOLDER / f"{point}.armed", FOLDER / f"{point}.tripped"
+    if armed.exists():
+        action = armed.read_text()
+        prepare()
+        armed.rename(tripped)
+        if action != "hold":
+            os.kill(os.getpid(), signal.Signals[action])
+            time.sleep(0.5)  # The client's threads get to learn what happened meanwhile.
+            tripped.unlink()
+    while wait and tripped.exists() and tripped.read_text() == "hold":
+        time.sleep(0.02)
+    return tripped.exists()
+
+
+def wire(cls, name, before=None, after=None):
+    method = getattr(cls, name)
+
+    def wired(*arguments):
+        before and before(*arguments)
+        result = method(*arguments)
+        after and after(*arguments)
+        return result
+
+    setattr(cls, name, wired)
+
+
+def in_transaction(point):
+    """Only a transaction that ends an order trips it. What is under way reaches the broker and the disk first."""
+
+    def check(self, loads, *_):
+        if any(record[0].endswith("-shipping") for load in loads for record in load.effects.records):
+            trip(point, lambda: (self._producer.flush(10), self._store.db.flush(wait=True)))
+
+    return check
+
+
+def advance_unless_held(self, advance=Restore.advance):
+    return not (self.records and trip("restoring", wait=False)) and advance(self)
+
+
+wire(Transactions, "_produce", in_transaction("before-produce"), in_transaction("after-produce"))
+wire(Transactions, "_send_offsets", after=in_transaction("after-offsets"))
+wire(Transactions, "_write_locally", in_transaction("after-commit"))
+wire(Rules, "fire", lambda *_: trip("firing"))
+wire(Membership, "_revoke", lambda *_: trip("revoking"))
+wire(Membership, "poll", lambda _: trip("polling"))
+wire(Pump, "_open_session", lambda *_: trip("rewinding"))
+Restore.advance = advance_unless_held
+
+if os.environ.get("TRIPWIRES_SPARE_ZOMBIES"):  # Aborting a vanished owner's transaction only saves time.
+    patch("processor.runtime.transactions.fence").start()
+for name, value in json.loads(os.environ.get("TRIPWIRES_CONSTANTS", "{}")).items():
+    patch(f"processor.runtime.{name}", value).start()
+
+main()
