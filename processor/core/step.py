@@ -105,7 +105,7 @@ class Step(Struct, Generic[Emits], eq=False, gc=False):
             self._need_instance("schedule")
             raise StepError(f"Nothing handles {type(timeout).__name__}. Add a @handles() method that takes it.")
         if after is not None and at is None:
-            due = self._now - (-after // times.MILLISECOND)
+            due = self._now - after // -times.MILLISECOND
         elif at is None or after is not None:
             raise StepError("schedule() takes either after= or at=.")
         elif at.utcoffset() is None:

@@ -3,6 +3,7 @@
 import gc
 import time
 from collections.abc import Iterator, Mapping
+from operator import methodcaller
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, TopicPartition
 
@@ -10,11 +11,15 @@ from processor.core.instance import Headers
 from processor.kafka.catalog import Partition
 from processor.kafka.cluster import TIMEOUT
 
+# The client returns its list with the decoding error still set. A plain call notices that only until the interpreter
+# has specialised it; after that, the error would strike somewhere else.
+_headers = methodcaller("headers")
+
 
 def headers_of(message: Message) -> Headers:
     """A name that is not UTF-8 becomes U+FFFD, since the client cannot give its bytes."""
     try:
-        return message.headers() or []  # type: ignore[return-value]
+        return _headers(message) or []
     except (SystemError, UnicodeDecodeError):
         # The client has left tuples with a null name behind. Indexing one would crash; the collector skips nulls.
         parts = [gc.get_referents(pair)[::-1] for pair in message.headers() or []]

@@ -127,6 +127,11 @@ class Reader:
                 f"Partition {feed.partition} of {feed.topic} no longer has offset {feed.fetched}, which is unread. "
                 f"Restore the records, or give them up with `saga provision APP --accept-loss {feed.topic}`."
             )
+        elif error.code() == KafkaError._BAD_COMPRESSION:
+            self.refusals[feed.topic] = (
+                f"Partition {feed.partition} of {feed.topic} has a batch at offset {feed.fetched} that cannot be "
+                f"unpacked. Delete the records up to its end, then run `saga provision APP --accept-loss {feed.topic}`."
+            )
         else:
             self.refusals[feed.topic] = str(self._cluster.trouble(f"read the topic {feed.topic}", error))
 
