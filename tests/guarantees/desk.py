@@ -4,6 +4,7 @@ import json
 import time
 import uuid
 from contextlib import contextmanager
+from functools import lru_cache
 
 from confluent_kafka import Producer, murmur2
 
@@ -29,7 +30,15 @@ def sleep_until(millis):
 
 def lab_world(kafka, registry, folder, **partitions):
     world = World(kafka, registry, folder, LAB, {"LAB_FOLDER": str(folder), "SAGA_STEP_TIMEOUT_SECONDS": "2"})
-    return world.provision(HOMES, **partitions)
+    world.provision(HOMES, **partitions)
+    for topic in ("reports", "dead-letters", "journal", "handovers", "narrow"):
+        world.read(topic)  # A reader's first answer is empty, since it is still connecting.
+    return world
+
+
+@lru_cache(1)
+def _dispatch(world):
+    return Dispatch(Cluster(world.settings), world.name)
 
 
 def tenant_at(home, homes=HOMES):
@@ -108,7 +117,7 @@ class Desk:
         return self.world.until(details, f"{count} entries that say {result}")[-1]
 
     def command(self, action, case="a", saga="lab.case", **more):
-        dispatch = Dispatch(Cluster(self.world.settings), self.world.name)
+        dispatch = _dispatch(self.world)
         [reply] = dispatch.send([dispatch.command(action, saga, self.tenant, case, **more)], 60)
         return reply
 
@@ -120,9 +129,9 @@ class Desk:
         (self.world.folder / self.tenant).touch()
         assert self.command(action, case, failure=self.instance(case).failure.id).outcome == "done"
 
-    def pass_time(self, millis):
-        """Returns once the home has fired all timeouts that were due up to then."""
-        self.send(Open(case := f"clock {uuid.uuid4()}", "clock", "ring", max(0, millis - now()) + 100))
+    def pass_time(self):
+        """Returns once the home has fired all timeouts that are due now."""
+        self.send(Open(case := f"clock {uuid.uuid4()}", "clock", "ring", 50))
         self.reports(2, case)
 
     def _expect(self, topic, count, wanted=lambda _: True):

@@ -189,7 +189,7 @@ MISDEEDS = {
     "overflow an emission": lambda _, __, step: step.emit(Report("", [], n=2**63)),
     "bloat an emission": lambda _, __, step: step.emit(Report("x" * (2 << 20), [])),
     "emit too many bytes": lambda _, __, step: emit_many(step, 100, Report("x" * 900_000, [])),
-    "ring beyond time": lambda _, __, step: step.schedule(Bell(""), after=timedelta.max),
+    "ring beyond time": lambda _, __, step: step.schedule(Bell(""), after=timedelta(days=10**7)),
     "bloat a timeout": lambda _, __, step: [step.schedule(Bell("x" * 900_000), after=ms(1)) for _ in range(3)],
     "stand still": stand_still,
     "go to and fro": go_to_and_fro,

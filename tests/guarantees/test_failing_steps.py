@@ -33,8 +33,8 @@ def test_9_a_failing_step_leaves_no_trace_and_stops_only_its_instance_until_a_re
         desk.send(Act("a", "failing", "fail until mended", 4000), at=then + 1000)
         desk.send(Act("a", "after"), at=then + 4000, partition=3)
         desk.send(Act("a", "before"), at=then + 2000)
-    desk.noted("queued", 2)
-    desk.pass_time(now())  # Another instance, with an event and a timeout.
+        desk.noted("queued", 2)
+    desk.pass_time()  # Another instance, with an event and a timeout.
     suspended = desk.instance()
     assert (suspended.status, suspended.state, suspended.timers) == ("suspended", before.state, before.timers)
     assert desk.seen(1) == ["open"]
@@ -131,4 +131,4 @@ def test_9_an_emission_fails_its_step_if_the_topic_s_limit_is_lowered_and_small_
     passed = [len(parcel.data["load"]) for parcel in own_lab.read("narrow")[1:]]
     assert len(passed) > 50
     assert passed == list(sizes[: len(passed)])
-    assert desk.history(str(sizes[len(passed)]))[0][0] == "failed"
+    assert "takes 2,000" in desk.noted("failed", case=str(sizes[len(passed)]))

@@ -5,7 +5,7 @@ from uuid import UUID
 
 import pytest
 
-from tests.guarantees.desk import Desk, now
+from tests.guarantees.desk import HOUR, Desk, no_timeouts, now
 from tests.guarantees.lab import Act, Flash, Handover, Open, Remark
 
 TRACE = {"traceparent": "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01", "tracestate": "vendor=1"}
@@ -57,6 +57,7 @@ def test_3_a_late_copy_of_the_starting_event_starts_nothing(desk):
     desk.send(Open("a", "copy"), id="start")
     desk.send(Open("a", "new"))
     assert desk.seen(2) == ["new"]
+    desk.noted("started")
     assert desk.history() == [("completed", "first"), ("started", None)]
 
 
@@ -71,12 +72,13 @@ def test_3_claims_outlive_the_worker_and_its_disk(own_lab):
 
 
 def test_3_no_old_timeout_reaches_a_new_run(desk):
-    hour_ago = now() - 3_600_000
-    due = desk.open("a", "old run", "ring", 3_602_000, at=hour_ago).data["time"] + 3_602_000
-    desk.send(Act("a", "end", "complete"), at=hour_ago)
-    desk.reports(2)
-    desk.open("a", "new run")
-    desk.pass_time(due)
+    then = now() - HOUR
+    with no_timeouts(desk):
+        desk.open("a", "old run", "ring", 1000, at=then)
+        desk.send(Act("a", "end", "complete"), at=then + 1)
+        desk.reports(2)
+        desk.open("a", "new run", at=then + 2)
+    desk.pass_time()
     assert desk.seen(3) == ["new run"]
 
 

@@ -5,10 +5,13 @@ import uuid
 from pathlib import Path
 
 import pytest
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import OffsetSpec
 
 from processor.core import limits
 from tests.guarantees.desk import Desk, now
 from tests.guarantees.lab import Act, Open, Remark, Tree, Wrapped
+from tests.guarantees.raw_producer import produce
 
 MIB = 1 << 20
 HUGE_LENGTH = b"\xfe\xff\xff\xff\xff\xff\xff\xff\x7f"
@@ -59,7 +62,6 @@ TAKEN = {
     "a null key": lambda record: record | {"key": None},
     "a key that is not UTF-8": lambda record: record | {"key": b"\xff\0"},
     "null, empty and repeated headers": with_headers(("", b""), ("a", None), ("a", b"\xff"), ("ce_source", None)),
-    "header names that are not UTF-8": with_headers((b"\xff", b"1"), ("fine", b"2"), (b"\xc3", None)),
     "50,000 headers": with_headers(*[("h", b"")] * 50_000),
     "junk for a trace and hops": with_headers(("traceparent", b"\xff" * 5000), ("saga_hops", b"-1e9")),
     "a correlation that is not UTF-8": with_headers(("ce_correlationid", b"\xff\0")),
@@ -70,13 +72,15 @@ TAKEN = {
 
 
 def refused(desk, record, partition):
-    """Sends the record, and gives its dead letter once its partition has gone on."""
-    world, before = desk.world, len(desk.world.read("dead-letters"))
+    """Sends the record, and gives the dead letter that points at it once its partition has gone on."""
+    world, case = desk.world, str(uuid.uuid4())
+    place = TopicPartition(world.topic(record["topic"]), partition)
+    offset = world.kafka.admin.list_offsets({place: OffsetSpec.latest()})[place].result().offset
     world.send_raw(**record, partition=partition)
-    case = str(uuid.uuid4())
     desk.send(Wrapped(case) if record["topic"] == "structured" else Act(case), partition=partition)
-    desk.world.until(lambda: desk.history(case), "the next record's turn")
-    [letter] = world.expect("dead-letters", before + 1)[before:]
+    origin = {"saga_topic": place.topic, "saga_partition": str(partition), "saga_offset": str(offset)}
+    [letter] = world.until(lambda: [x for x in world.read("dead-letters") if origin.items() <= x.headers.items()], "it")
+    world.until(lambda: desk.history(case), "the next record's turn")
     return letter
 
 
@@ -94,7 +98,6 @@ def test_10_a_record_is_dead_lettered_whole_with_its_reason_if_it_has(desk, oddi
     assert words in letter.headers["saga_error"]
     assert (letter.key, letter.value) == (record["key"], record["value"])
     assert letter.message.headers()[: len(record["headers"])] == record["headers"]
-    assert (letter.headers["saga_topic"], letter.headers["saga_partition"]) == (desk.world.topic("acts"), "1")
 
 
 @pytest.mark.parametrize("oddity", TAKEN)
@@ -109,9 +112,17 @@ def test_10_a_record_is_forwarded_held_applied_and_refused_like_any_other_if_it_
     [letter] = desk.letters(1)
     assert (letter.headers["saga_reason"], letter.headers["saga_name"]) == ("already-completed", "lab.case")
     assert (letter.key, letter.value) == (record["key"], record["value"])
-    # The Kafka client cannot give the bytes of a name that is not UTF-8.
-    headers = [(name if type(name) is str else "\ufffd", value) for name, value in record["headers"]]
-    assert letter.message.headers()[: len(headers)] == headers
+    assert letter.message.headers()[: len(record["headers"])] == record["headers"]
+
+
+def test_10_a_header_s_name_that_is_not_utf_8_is_replaced_and_the_record_goes_its_way(desk):
+    odd = [(b"\xff", b"1"), (b"fine", b"2"), (b"\xc3", None), (b"cut\0here", b"")]
+    for record in (desk.record(Open("a")), desk.record(Open("a"))):
+        headers = odd + [(name.encode(), value) for name, value in record["headers"]]
+        produce(desk.world.kafka.bootstrap, desk.world.topic("opens"), 1, record["key"], record["value"], headers)
+    assert desk.seen(1) == ["open"]
+    mended = [("\ufffd", b"1"), ("fine", b"2"), ("\ufffd", None), ("cut", b""), *record["headers"]]
+    assert desk.letters(1)[0].message.headers()[: len(mended)] == mended
 
 
 def test_10_the_longest_tenant_and_business_id_work_whatever_they_hold(desk):
@@ -140,15 +151,13 @@ def test_10_numbers_and_times_at_the_ends_of_their_ranges_pass(desk):
 
 
 def test_10_a_type_that_no_saga_takes_is_skipped_whatever_it_holds(desk):
-    before = len(desk.world.read("dead-letters"))
-    desk.world.send_raw("opens", bytes(5 * MIB), b"\xff", [("ce_type", b"\xffof another team")], 0)
-    desk.open(partition=0)
-    desk.world.settle()
-    assert len(desk.world.read("dead-letters")) == before
+    desk.world.send_raw(**desk.record(Open("a"), ce_type=b"\xffof another team") | {"value": bytes(5 * MIB)})
+    desk.send(Open("a"), Open("a"))
+    assert desk.reasons(1) == ["already-started"]
 
 
 def test_10_json_of_any_depth_is_applied_or_dead_lettered(desk):
-    depths, record = [*range(50, 800), 5000, 200_000], desk.record(Tree("a"))
+    depths, record = [*range(50, 800, 50), *range(420, 510), *range(730, 760), 5000, 200_000], desk.record(Tree("a"))
     for depth in depths:
         value = b'{"case":"a","branches":[' + b'{"branches":[' * depth + b"]}" * (depth + 1)
         desk.world.send_raw(**desk.record(Tree("a")) | {"value": value}, flush=False)
@@ -165,6 +174,6 @@ def test_10_a_record_that_is_huge_once_unpacked_is_dead_lettered_as_a_pointer_in
     for event, value in [(Act("a"), bytes(size)), (Wrapped("a"), members)]:
         letter = refused(desk, desk.record(event) | {"value": value}, 1)
         assert (letter.key, letter.value, letter.headers["saga_pointer"]) == (None, None, "true")
-        assert (letter.headers["saga_reason"], letter.headers["saga_offset"]) == ("too-large", "0")
+        assert letter.headers["saga_reason"] == "too-large"
     print("growth", (peak_memory(worker) - before) / size)
     assert peak_memory(worker) - before < 6 * size

@@ -9,7 +9,7 @@ import pytest
 
 from processor.wire.avro.schemas import schema_of
 from processor.wire.registry import TIMEOUT_SECONDS, Registry
-from tests.guarantees.desk import WHILE, Desk, lab_world, no_timeouts
+from tests.guarantees.desk import WHILE, Desk, lab_world, uncommitted
 from tests.guarantees.lab import Act, Open
 from tests.wire.gate import gate
 
@@ -64,9 +64,8 @@ def test_10_workers_wait_and_nobody_is_late_while_the_registry_is(relayed, outag
     other.open("first")
     relayed.outage = OUTAGES[outage]
     try:
-        with no_timeouts(desk):
-            stamp = desk.open("a", "open", "ring", 1).data["time"]
-            world.send_raw(**with_a_new_schema(desk, Act("a", "in time")), timestamp=stamp)
+        with uncommitted(world, with_a_new_schema(desk, Act("a", "in time")), 0):
+            desk.open("a", "open", "ring", 1)
         world.until(lambda: worker.get("/readyz")[0] == 503 or desk.letters(0), "the worker to notice")
         other.open()  # Records whose schema is known go on in other homes.
         time.sleep(WHILE / 2)

@@ -20,7 +20,8 @@ def test_6_a_timeout_can_be_cancelled_and_moved(desk):
     with no_timeouts(desk):
         desk.send(*(Open(case, "first", "ring by key", 1000) for case in "ab"), at=then)
         desk.send(Act("a", "cancel", "cancel"), Act("b", "move", "ring by key", 5000), at=then + 1)
-    desk.pass_time(now())
+        desk.reports(4)
+    desk.pass_time()
     assert desk.seen(2, "a") == ["first", "cancel"]
     assert desk.seen(3, "b") == ["first", "move", "bell of move"]
     assert desk.reports(3, "b")[2].data["time"] == then + 5001
@@ -30,9 +31,13 @@ def test_6_a_timeout_that_falls_due_after_completion_ends_silently(desk):
     then = now() - HOUR
     with no_timeouts(desk):
         desk.send(Open("a", "open", "ring", 1000), Act("a", "end", "complete"), at=then)
-    desk.pass_time(now())
+        desk.reports(2)
+    desk.pass_time()
     assert desk.seen(2) == ["open", "end"]
-    assert (desk.history()[-1], desk.letters(0)) == (("completed", "end"), [])
+    desk.send(Act("a"))
+    desk.noted("dead-lettered")
+    assert desk.history()[-2:] == [("completed", "end"), ("dead-lettered", "already-completed")]
+    assert desk.reasons(1) == ["already-completed"]
 
 
 def test_6_a_last_event_and_a_timeout_never_both_end_an_instance(desk):
@@ -43,7 +48,7 @@ def test_6_a_last_event_and_a_timeout_never_both_end_an_instance(desk):
         sleep_until(start + 450 + number)
         desk.world.send_raw(**desk.record(Act(case, "event", "complete")), partition=number % 4, flush=False)
     desk.send(Act("a"))
-    desk.pass_time(now())
+    desk.pass_time()
     desk.world.settle()
     endings = [report.data for report in desk.reports(602) if report.data["case"] in cases and report.data["seen"][1:]]
     assert sorted(ending["case"] for ending in endings) == sorted(cases)
