@@ -71,7 +71,7 @@ def _malformed(error: json.JSONDecodeError) -> str:
         remedy = "Send one event at a time"
     elif not rest.strip():
         remedy = "It ends too soon: close every bracket"
-    elif error.msg.startswith("Expecting ','") and rest[0] != "/" and rest[0].isascii():
+    elif rest[0].isdigit() or (error.msg.startswith("Expecting ','") and rest[0] != "/" and rest[0].isascii()):
         remedy = "A comma or a bracket is missing, or a number is not written like 1234.5"
     else:
         remedy = next(
