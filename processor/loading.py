@@ -11,10 +11,14 @@ from processor.core.errors import SagaError
 from processor.printable import printable
 
 
+def module_of(spec: str) -> str:
+    path = spec.partition(":")[0].strip().replace("\\", "/")
+    return os.path.relpath(path or ".").removesuffix(".py").replace("/", ".")
+
+
 def load_app(spec: str) -> App:
     """`spec` is `module:attribute`. The attribute defaults to `app`, and the module may be a file's path."""
-    path, _, attribute = (part.strip() for part in spec.partition(":"))
-    module_name = os.path.relpath(path.replace("\\", "/") or ".").removesuffix(".py").replace("/", ".")
+    module_name, attribute = module_of(spec), spec.partition(":")[2].strip()
     if not all(part.isidentifier() for part in module_name.split(".")):
         raise SagaError(
             f"{spec!r} names no app. Write module:attribute, such as shop.sagas:app, from the project's folder."

@@ -9,6 +9,7 @@ from msgspec import Struct
 from processor.admin.breaks import breaks
 from processor.core.errors import SagaError
 from processor.core.instance import FORMAT
+from processor.loading import module_of
 from processor.stored.manifest import Contract
 from processor.wire.avro.files import read_json, schema_text
 
@@ -21,7 +22,7 @@ class Lock(Struct):
 
 def lock_path(spec: str, app: str) -> Path:
     """Beside the module that `load_app` has imported for `spec`."""
-    module = sys.modules[spec.partition(":")[0].removesuffix(".py").removeprefix("./").replace("/", ".")]
+    module = sys.modules[module_of(spec)]
     path = Path(module.__file__ or "").with_name(f"{app}.lock.json")
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 

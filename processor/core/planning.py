@@ -65,6 +65,12 @@ def _plan_saga(saga: type[Saga], problems: list[str]) -> SagaPlan:
         problems.append(
             f"Nothing starts {saga.__name__}. Mark a classmethod @starts(), or use @handles(or_start=True)."
         )
+    topics = [topic for event in plan.events if isinstance(topic := event.__declared__.topic, Topic)]
+    if (bare := {topic.name for topic in topics if topic.tenant is None}) and len(bare) < len(set(topics)):
+        problems.append(
+            f"{saga.__name__} takes events with a tenant, and with none from {', '.join(sorted(bare))}, which would "
+            'never meet in one instance. Give every topic a tenant, such as tenant=fixed("name"), or none.'
+        )
     problems += _twice("timeout name", [(cls.__declared__.name, cls) for cls in plan.codecs])
     for name, function in _functions(saga):
         for timeout in mentioned_timeouts(function) - plan.codecs.keys():

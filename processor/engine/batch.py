@@ -13,8 +13,8 @@ from processor.core.instance import Record
 from processor.core.operations import Command
 from processor.core.rules import Rules
 from processor.core.stepping import Stepper
-from processor.engine import commands
-from processor.engine.effects import Effects
+from processor.engine import commands, due
+from processor.engine.effects import FULL_BYTES, Effects
 from processor.engine.instances import Instances
 from processor.engine.intake import Elsewhere, Finding, Refusal
 from processor.engine.overlay import View
@@ -29,6 +29,7 @@ class Replayed(Struct):
     replay: inbox.Replay
 
 
+WOKEN = 50  # Instances that are read together.
 PAGE_ENTRIES = 100  # Fewer wait for more, so that an idle worker writes one page a transaction.
 
 Work = Finding | Replayed | Command
@@ -85,16 +86,24 @@ class Batch:
     def wake(self, chunk: bytes, identities: list[bytes]) -> None:
         """Lets the instances of one chunk of the index do what is due."""
         self.effects.index[chunk] = None
+        for start in range(0, len(identities), WOKEN):
+            if start and self.effects.full:
+                self.effects.index |= due.remainder(chunk, identities[start:])
+                break
+            self._wake(identities[start : start + WOKEN])
+        self.effects.write_history(at_least=PAGE_ENTRIES)
+
+    def _wake(self, identities: list[bytes]) -> None:
         self.instances.load(map(keys.parse, identities))
+        loaded = self.effects.size  # Reading alone may fill the batch, and must not keep it from doing anything.
         for identity in identities:
             slot = self.instances.slots[identity]
             instance, slot.indexed = slot.instance, None
-            if instance.due is None or instance.due > self.rules.horizon or self.effects.full:
+            if instance.due is None or instance.due > self.rules.horizon or self.effects.size - loaded > FULL_BYTES:
                 continue
             plan, before = self.release.plans.get(slot.name.saga), (instance.due, instance.entries)
             slot.parked = plan is None or not self.rules.advance(plan, slot.name, instance)
             slot.changed |= before != (instance.due, instance.entries)
-        self.effects.write_history(at_least=PAGE_ENTRIES)
 
     def seal(self, now: int) -> Counter[tuple[str, str | None, str | None]]:
         """Puts what is still in memory into the effects. Gives the changes of status."""

@@ -39,6 +39,12 @@ def chunks(dues: Iterable[tuple[int, bytes]], parked: list[bytes], now: int) -> 
     return written
 
 
+def remainder(chunk: bytes, identities: list[bytes]) -> Changes:
+    """What a batch left of a chunk, on the same shelf at the same time."""
+    value = _pack(identities)
+    return {chunk[:9] + xxh3_64_digest(value): value}
+
+
 class Shelf:
     """Reads one shelf in time order. It keeps its place, since a seek across deleted keys is slow."""
 

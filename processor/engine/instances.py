@@ -57,7 +57,7 @@ class Instances:
                 if (status := None if gone else instance.status) != slot.status:
                     moves.append((saga, slot.status, status))
             if (time := instance.due) is not None and time != slot.indexed:
-                if slot.parked and time == READY:
+                if slot.parked and (time == READY or saga not in plans):
                     parked.append(identity)
                 elif slot.indexed is None or slot.indexed == READY or time < slot.indexed:
                     dues.append((time, identity))

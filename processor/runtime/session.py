@@ -18,7 +18,6 @@ from processor.runtime.transactions import Transactions
 from processor.settings import Settings
 from processor.stored.manifest import Manifest, OwnTopics, Registered
 
-WITNESSES = 3
 
 
 @dataclass
@@ -50,7 +49,7 @@ class Session:
         sizes = {name: min(int(configs[name]["max.message.bytes"]), limits.EMISSION_BYTES) for name in configs}
         self.tombstone_ms = int(configs[self.topics.changelog].get("delete.retention.ms") or 86_400_000)
         self.release = Release(services.app, self.manifest, services.schemas.lookup, sizes)
-        services.schemas.witnesses = witnesses(self.manifest)
+        services.schemas.witnesses = self.manifest.witnesses
         with cluster.asking("start this worker's transactions"):
             self.transactions = Transactions(
                 cluster,
@@ -67,11 +66,6 @@ class Session:
         topics = sorted(self.release.inlets, key=lambda topic: not self.release.inlets[topic].starting)
         step = 1 if home is None else self.manifest.homes
         return [(topic, number) for topic in topics for number in range(home or 0, self.partition_counts[topic], step)]
-
-
-def witnesses(manifest: Manifest) -> list[Registered]:
-    """The schemas by which the registry is known."""
-    return list(manifest.schemas.values())[-WITNESSES:]
 
 
 def survey(cluster: Cluster, manifest: Manifest, timeout: float = 5 * PATIENCE) -> dict[str, int]:

@@ -27,7 +27,7 @@ from processor.runtime.inspector import Inspector
 from processor.runtime.metrics import Metrics
 from processor.runtime.pump import Pump
 from processor.runtime.schemas import Schemas, check_identity
-from processor.runtime.session import Services, Session, witnesses
+from processor.runtime.session import Services, Session
 from processor.runtime.store import LocalStore, StoreError
 from processor.settings import Settings
 from processor.wire.registry import Registry, RegistryError
@@ -123,7 +123,7 @@ class Worker:
         while True:
             try:
                 if registry is not None:
-                    check_identity(registry, witnesses(manifests.required(cluster, name)[0]))
+                    check_identity(registry, manifests.required(cluster, name)[0].witnesses)
                 session = Session(services)
                 self.conditions.clear("start")
                 return services, session

@@ -9,6 +9,7 @@ import msgspec
 
 from processor.core.declarations import Event
 from processor.core.errors import DeclarationError, SagaError
+from processor.core.topics import RECORD_NAME
 from processor.wire.avro.deriving import Derivation, record_name
 from processor.wire.avro.files import read_schema
 from processor.wire.avro.fitting import Fitting
@@ -45,7 +46,13 @@ def problems(event: type[Event]) -> list[str]:
     except (TypeError, NameError, ValueError) as error:
         return [f"{event.__name__} has a field whose type cannot be read: {error}. Change that type."]
     if event.__declared__.topic.format == "avro":
-        return list(_describe(cast(type, event)).problems)
+        described, spec = _describe(cast(type, event)), event.__declared__
+        if not described.problems and spec.topic.type == RECORD_NAME and spec.type != described.root.name:
+            return [
+                f"{event.__name__} has the type {spec.type!r}, but its topic goes by the record's name, which is "
+                f"{described.root.name}. Make them agree, with type= or with an .avsc in schema=."
+            ]
+        return list(described.problems)
     if event.__declared__.schema is not None:
         return [f"{event.__name__} names a schema, but its topic holds JSON. Remove schema=."]
     remedy = "Use a Struct, a dataclass, a list, a dict, an enum or a scalar"
