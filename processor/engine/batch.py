@@ -29,7 +29,7 @@ class Replayed(Struct):
     replay: inbox.Replay
 
 
-WOKEN = 50  # Instances that are read together.
+WOKEN = 100  # Instances that are read together.
 PAGE_ENTRIES = 100  # Fewer wait for more, so that an idle worker writes one page a transaction.
 
 Work = Finding | Replayed | Command
@@ -80,7 +80,7 @@ class Batch:
                 break
         if skipped := works[:done].count([]):
             effects.tally["skipped"] += skipped
-        effects.write_history(at_least=PAGE_ENTRIES)
+        self._put_away()
         return done
 
     def wake(self, chunk: bytes, identities: list[bytes]) -> None:
@@ -88,10 +88,14 @@ class Batch:
         self.effects.index[chunk] = None
         for start in range(0, len(identities), WOKEN):
             if start and self.effects.full:
-                self.effects.index |= due.remainder(chunk, identities[start:])
+                self.effects.index |= due.chunk_like(chunk, identities[start:])
                 break
             self._wake(identities[start : start + WOKEN])
+            self._put_away()
+
+    def _put_away(self) -> None:
         self.effects.write_history(at_least=PAGE_ENTRIES)
+        self.instances.save(self.rules)
 
     def _wake(self, identities: list[bytes]) -> None:
         self.instances.load(map(keys.parse, identities))
@@ -108,7 +112,8 @@ class Batch:
     def seal(self, now: int) -> Counter[tuple[str, str | None, str | None]]:
         """Puts what is still in memory into the effects. Gives the changes of status."""
         self.effects.write_history()
-        return self.instances.save(self.rules, now)
+        self.effects.index |= self.instances.wakes.chunks(now)
+        return self.instances.moves
 
     def _unpack(self, carrier: Record) -> Sequence[Work]:
         try:

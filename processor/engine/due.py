@@ -4,8 +4,7 @@ It holds chunks of instances that fall due together. An entry is never removed e
 nothing to do is harmless, and cheaper than a delete for every timeout that was cancelled.
 """
 
-from collections.abc import Iterable
-from operator import itemgetter
+from collections import defaultdict
 
 import msgspec
 from xxhash import xxh3_64_digest
@@ -23,26 +22,35 @@ _pack = msgspec.msgpack.Encoder().encode
 _unpack = msgspec.msgpack.Decoder(list[bytes]).decode
 
 
-def chunks(dues: Iterable[tuple[int, bytes]], parked: list[bytes], now: int) -> Changes:
-    spans: dict[int, list[tuple[int, bytes]]] = {}
-    for entry in dues:
-        spans.setdefault(entry[0] >> SPAN_BITS, []).append(entry)
-    groups = [(PARKED, now, parked)]
-    for entries in spans.values():
-        last, identities = max(map(itemgetter(0), entries)), [identity for _, identity in entries]
-        groups.append((RUNNABLE, now, identities) if last == READY else (TIMED, min(last, NEVER - 1), identities))
-    written: Changes = {}
-    for shelf, time, identities in groups:
-        for start in range(0, len(identities), CHUNK):
-            value = _pack(identities[start : start + CHUNK])
-            written[shelf + time.to_bytes(8) + xxh3_64_digest(value)] = value
-    return written
+class Wakes:
+    """New entries for the index."""
+
+    def __init__(self) -> None:
+        self.parked: list[bytes] = []
+        self._spans: defaultdict[int, list[bytes]] = defaultdict(list)
+        self._latest: dict[int, int] = {}
+
+    def add(self, time: int, identity: bytes) -> None:
+        self._spans[span := time >> SPAN_BITS].append(identity)
+        if time >= self._latest.get(span, time):
+            self._latest[span] = time
+
+    def chunks(self, now: int) -> Changes:
+        groups = [(PARKED, now, self.parked)]
+        for span, identities in self._spans.items():
+            last = min(self._latest[span], NEVER - 1)
+            groups.append((RUNNABLE, now, identities) if last == READY else (TIMED, last, identities))
+        written: Changes = {}
+        for shelf, time, identities in groups:
+            for start in range(0, len(identities), CHUNK):
+                written |= chunk_like(shelf + time.to_bytes(8), identities[start : start + CHUNK])
+        return written
 
 
-def remainder(chunk: bytes, identities: list[bytes]) -> Changes:
-    """What a batch left of a chunk, on the same shelf at the same time."""
+def chunk_like(key: bytes, identities: list[bytes]) -> Changes:
+    """A chunk on the shelf and at the time with which the key starts."""
     value = _pack(identities)
-    return {chunk[:9] + xxh3_64_digest(value): value}
+    return {key[:9] + xxh3_64_digest(value): value}
 
 
 class Shelf:

@@ -1,4 +1,4 @@
-"""The instances that a batch works on: read together, changed in memory, and written once each."""
+"""The instances that a slice of records works on: read together, changed in memory, and written back together."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -26,6 +26,8 @@ class Instances:
     def __init__(self, effects: Effects) -> None:
         self.effects = effects
         self.slots: dict[bytes, Slot] = {}
+        self.wakes = due.Wakes()
+        self.moves: Counter[tuple[str, str | None, str | None]] = Counter()  # By saga, old and new status.
 
     def load(self, names: Iterable[Name]) -> None:
         slots, size = self.slots, 0
@@ -43,24 +45,22 @@ class Instances:
         self.load([name])
         return self.slots[name.identity]
 
-    def save(self, rules: Rules, now: int) -> Counter[tuple[str, str | None, str | None]]:
-        """Gives how many instances of each saga went from one status to another."""
-        changes, plans = self.effects.table.changes, self.effects.release.plans
+    def save(self, rules: Rules) -> None:
+        """After each slice, while they are still in the processor's cache: that is far cheaper than once a batch."""
+        changes, plans, encode = self.effects.table.changes, self.effects.release.plans, changelog.encode
         expiring = {name for name, plan in plans.items() if plan.retention is not None}
-        dues, parked = [], []
-        moves: list[tuple[str, str | None, str | None]] = []
+        moves = []
         for identity, slot in self.slots.items():
             instance, saga = slot.instance, slot.name.saga
             if slot.changed:
                 gone = saga in expiring and rules.expired(plans[saga], instance)
-                changes[identity] = None if gone else changelog.encode(instance)
+                changes[identity] = None if gone else encode(instance)
                 if (status := None if gone else instance.status) != slot.status:
                     moves.append((saga, slot.status, status))
             if (time := instance.due) is not None and time != slot.indexed:
                 if slot.parked and (time == READY or saga not in plans):
-                    parked.append(identity)
+                    self.wakes.parked.append(identity)
                 elif slot.indexed is None or slot.indexed == READY or time < slot.indexed:
-                    dues.append((time, identity))
-        self.effects.index |= due.chunks(dues, parked, now)
+                    self.wakes.add(time, identity)
+        self.moves.update(moves)
         self.slots = {}
-        return Counter(moves)

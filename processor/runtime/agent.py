@@ -16,7 +16,7 @@ from processor.runtime.pump import Pump
 from processor.runtime.sensors import Troubles
 from processor.runtime.table import Table, Tables
 from processor.runtime.transport import TurnSchema
-from processor.runtime.turns import WOKEN, Turn
+from processor.runtime.turns import Turn
 from processor.runtime.watchdog import Watchdog
 from processor.stored.manifest import OwnTopics
 
@@ -43,12 +43,10 @@ def faust_app(pump: Pump, metrics: Metrics) -> Any:
         async for turn in turns:
             batch = turn.home.open_batch(turn.now)
             with turn, watchdog.watching(batch):
-                turn.applied(batch.take(turn.slice.records), batch.waits_for)
-                woken = 0
-                while woken < WOKEN and (shelf := turn.home.shelf_due()) and not (woken and batch.effects.full):
-                    chunk, identities = shelf.take()
+                for records in turn.slices(batch):
+                    turn.applied(batch.take(records), batch.waits_for)
+                for chunk, identities in turn.due(batch):
                     batch.wake(chunk, identities)
-                    woken += len(identities) + 1
 
     async def tick() -> None:
         status.review(pump)

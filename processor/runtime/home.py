@@ -22,7 +22,7 @@ from processor.stored.changelog import Progress, Reached
 
 REFRESH_MS = 20_000  # Kafka forgets offsets after a minute at the least.
 MARKER_DELAY_MS = 30  # A position that only passed a marker can wait for company.
-SMALLEST_SLICE, LARGEST_SLICE = 16, 1000
+SMALLEST_SLICE, LARGEST_SLICE = 8, 128
 
 
 class Home:

@@ -39,13 +39,11 @@ class Restore:
         self.feed.drop(len(messages))
         if self.feed.position == self.checkpoint.offset:
             return False
-        decode, kind = changelog.decode_due, keys.INSTANCE[0]
-        dues = [
-            (time, key)
-            for key, value in changes.items()
-            if value is not None and key[0] == kind and (time := decode(value).due) is not None
-        ]
+        decode, kind, wakes = changelog.decode_due, keys.INSTANCE[0], due.Wakes()
+        for key, value in changes.items():
+            if value is not None and key[0] == kind and (time := decode(value).due) is not None:
+                wakes.add(time, key)
         self.checkpoint.offset = self.feed.position
-        self.store.store.write({self.store.number: changes | due.chunks(dues, [], clock.now()) | mark(self.checkpoint)})
+        self.store.store.write({self.store.number: changes | wakes.chunks(clock.now()) | mark(self.checkpoint)})
         self.records += len(messages)
         return True

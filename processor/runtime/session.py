@@ -16,8 +16,7 @@ from processor.runtime.schemas import Schemas
 from processor.runtime.store import LocalStore
 from processor.runtime.transactions import Transactions
 from processor.settings import Settings
-from processor.stored.manifest import Manifest, OwnTopics, Registered
-
+from processor.stored.manifest import Manifest, OwnTopics
 
 
 @dataclass

@@ -82,9 +82,10 @@ class Transactions:
     def commit(self, loads: list[Load], proof: object) -> None:
         self.pulse = time.monotonic()
         self._producer.begin_transaction()
-        self._produce(loads)  # 1. State, emissions, forwards, dead letters and history.
-        self._check_manifest()  # 2. No newer release wants a record that we skipped.
-        self._send_offsets(loads, proof)  # 3. The broker checks that we are still a member.
+        # While the last transaction is still ending, librdkafka retries offsets after 1 ms, but records after 20.
+        self._send_offsets(loads, proof)  # 1. The broker checks that we are still a member.
+        self._produce(loads)  # 2. State, emissions, forwards, dead letters and history.
+        self._check_manifest()  # 3. No newer release wants a record that we skipped.
         self._persist(self._producer.commit_transaction)  # 4. All of it becomes visible.
         self._write_locally(loads)  # 5. A crash before this only costs a short restore.
 
