@@ -9,7 +9,6 @@ from threading import Event
 
 from benchmarks.bench import FailedError
 from benchmarks.rig import Rig
-from benchmarks.sagas import Ping
 from benchmarks.sender import Sender
 from benchmarks.traffic import TENANTS, long, string
 from processor.wire.avro.schemas import schema_of
@@ -23,7 +22,8 @@ class Prober:
     def __init__(self, rig: Rig, rate: float, delays: Sequence[int], tenants: Sequence[bytes] = TENANTS) -> None:
         self._rate, self._delays, self._tenants = rate, delays, tenants
         self._traffic, self._pongs = rig.bench.traffic("pings"), rig.output("pongs")
-        self._kind = self._traffic.kind(Ping.__declared__.type, schema_of(Ping))
+        [ping] = [event for event in rig.app.events if event.__declared__.topic.name == "pings"]
+        self._kind = self._traffic.kind(ping.__declared__.type, schema_of(ping))
         self._sender = Sender(rig.kafka.bootstrap, rig.topics, {"linger.ms": 0})
         self._pongs.resume()
 

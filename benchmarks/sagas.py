@@ -12,14 +12,9 @@ from processor import App, Event, Saga, Step, Timeout, Topic, handles, starts
 from processor.avro import decimal
 from processor.examples.fulfilment import Fulfilment, OrderFulfilled
 
-pings, entries = Topic("pings", partitioned_by_tenant=True), Topic("entries", partitioned_by_tenant=True)
+entries = Topic("entries", partitioned_by_tenant=True)
 pongs, invoices = Topic("pongs"), Topic("invoices")
 Money = Annotated[Decimal, decimal(12, 2)]
-
-
-class Ping(Event, type="pings.ping.v1", topic=pings):
-    order_id: str
-    wait_ms: int
 
 
 class Pong(Event, type="pongs.pong.v1", topic=pongs):
@@ -31,22 +26,29 @@ class Pong(Event, type="pongs.pong.v1", topic=pongs):
 class Waited(Timeout, name="waited"): ...
 
 
-class Echo(Saga, name="benchmarks.echo", id="order_id"):
-    """Answers a ping at once, or from a timeout."""
+def _echo(pings: Topic) -> type[Saga]:
+    class Ping(Event, type="pings.ping.v1", topic=pings):
+        order_id: str
+        wait_ms: int
 
-    @starts()
-    @classmethod
-    def hear(cls, ping: Ping, step: Step[Pong]) -> Self:
-        if ping.wait_ms:
-            step.schedule(Waited(), at=step.time + timedelta(milliseconds=ping.wait_ms))
-        else:
-            cls().answer(Waited(), step)
-        return cls()
+    class Echo(Saga, name="benchmarks.echo", id="order_id"):
+        """Answers a ping at once, or from a timeout."""
 
-    @handles()
-    def answer(self, _: Waited, step: Step[Pong]) -> None:
-        step.emit(Pong(step.business_id))
-        step.complete()
+        @starts()
+        @classmethod
+        def hear(cls, ping: Ping, step: Step[Pong]) -> Self:
+            if ping.wait_ms:
+                step.schedule(Waited(), at=step.time + timedelta(milliseconds=ping.wait_ms))
+            else:
+                cls().answer(Waited(), step)
+            return cls()
+
+        @handles()
+        def answer(self, _: Waited, step: Step[Pong]) -> None:
+            step.emit(Pong(step.business_id))
+            step.complete()
+
+    return Echo
 
 
 class Entry(Event, type="entries.entry.v1", topic=entries):
@@ -144,8 +146,8 @@ def _fulfilment(name: str, spread: bool = False) -> type[Saga]:
     return new_class(name.title(), (Fulfilment,), {"name": f"benchmarks.{name}", "id": "order_id", "spread": spread})
 
 
-probed = App("probed", sagas=[Fulfilment, Echo])
-partitioned = App("partitioned", sagas=[Tally, Echo])
+probed = App("probed", sagas=[Fulfilment, _echo(Topic("pings"))])
+partitioned = App("partitioned", sagas=[Tally, _echo(Topic("pings", partitioned_by_tenant=True))])
 wide = App("wide", sagas=[Billing])
 spread = App("spread", sagas=[_fulfilment("spread", spread=True)])
 five = App("five", sagas=[_fulfilment(f"copy{number}") for number in range(5)])

@@ -48,7 +48,7 @@ def storm(bench: Bench) -> Outcome:
 def lateness(bench: Bench) -> Outcome:
     """Lateness of a timeout at 1,000 events/s.
 
-    For 15 s, every event sets a timeout for a second after its timestamp, on topics not all declared
+    For 15 s, every event sets a timeout for a second after its timestamp, on a topic that is not declared
     tenant-partitioned. Lateness runs from the due time until a read_committed consumer has the timeout's emission.
     """
     with Rig(bench, "lateness", "benchmarks.sagas:probed") as rig:
