@@ -38,11 +38,16 @@ class Keyed(Event, type="keyed", topic=keyed):
 
 class Foreign(Saga, name="foreign", id="case"):
     @handles(or_start=True)
-    def take(self, _: Inline | Named | Keyed, step: Step[lab.Report]) -> None:
+    def take(self, _: Inline | Named, step: Step[lab.Report]) -> None:
         step.emit(lab.Report(step.business_id, [*step.headers, step.time.isoformat()]))
 
 
-app = App("bench", sagas=[*(plan.cls for plan in lab.app.plans), Foreign])
+class Tenantless(Saga, name="tenantless", id="case"):
+    @handles(or_start=True)
+    def take(self, _: Keyed, step: Step) -> None: ...
+
+
+app = App("bench", sagas=[*(plan.cls for plan in lab.app.plans), Foreign, Tenantless])
 IDS = {event: number for number, event in enumerate(app.events, 1) if event.__declared__.topic.format == "avro"}
 SCHEMAS = {number: schema_of(event) for event, number in IDS.items()}
 

@@ -122,6 +122,8 @@ def do(deed, saga, event, step):
             step.cancel("key")
         case "ring to complete" | "ring to fail until mended":
             step.schedule(Bell(text, deed.removeprefix("ring to ")), at=step.time + ms(n))
+        case "ring to dawdle":
+            step.schedule(Bell(text, "dawdle", n), at=step.time)
         case "ring at the ends of time":
             step.schedule(Bell("first"), at=datetime(1, 1, 2, tzinfo=UTC))
             step.schedule(Bell("last"), at=datetime(9999, 12, 31, tzinfo=UTC))
@@ -134,6 +136,8 @@ def do(deed, saga, event, step):
             step.emit(Handover(step.business_id))
         case "send":
             step.emit(Parcel(os.urandom(n)))
+        case "grow":
+            saga.notes.append("x" * n)
         case "dawdle":
             time.sleep(n / 1000)
         case "fail until mended":

@@ -86,6 +86,14 @@ def test_9_slow_steps_do_not_fail_however_long_they_take_together(desk):
     assert len(desk.reports(6)) == 6
 
 
+def test_9_slow_timeouts_that_fall_due_together_are_committed_as_they_go(desk):
+    then = now() - HOUR
+    for case in range(8):
+        desk.world.send_raw(**desk.record(Open(str(case), "slow", "ring to dawdle", 300)), timestamp=then, flush=False)
+    sent = [report.message.timestamp()[1] for report in desk.reports(16) if len(report.data["seen"]) == 2]
+    assert max(sent) - min(sent) > 600
+
+
 @pytest.mark.parametrize("deed", ["stand still", "go to and fro"])
 def test_9_timeouts_that_never_move_forward_fail(desk, deed):
     desk.send(Open("a", "open", deed), at=now() - HOUR)

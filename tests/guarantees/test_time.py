@@ -57,6 +57,20 @@ def test_6_a_last_event_and_a_timeout_never_both_end_an_instance(desk):
     assert desk.reasons(too_late) == ["already-completed"] * too_late
 
 
+def test_6_timeouts_fire_however_large_the_instances_that_fall_due_together(desk):
+    cases, then = [str(number) for number in range(120)], now() - HOUR
+    with no_timeouts(desk):
+        for events in (
+            [Open(case, "open", "ring", 1) for case in cases],
+            [Act(c, "grow", "grow", 400_000) for c in cases],
+        ):
+            for event in events:
+                desk.world.send_raw(**desk.record(event), timestamp=then, flush=False)
+            desk.open(type(event).__name__)
+        desk.reports(242)
+    assert [report.data["seen"] for report in desk.reports(362)[242:]] == [["open", "grow", "bell of open"]] * 120
+
+
 def test_7_a_step_s_time_is_its_record_s_timestamp_and_a_timeout_s_is_its_due_time(desk):
     then = now() - HOUR
     desk.send(Open("a", "open", "ring", 1234), at=then)
