@@ -2,6 +2,7 @@
 
 import gc
 import shlex
+import signal
 import sys
 import time
 from contextlib import ExitStack
@@ -36,6 +37,7 @@ def main(
     """
     kept_in, failed = results or (RESULTS if scale == 1 and not wrap else None), False
     gc.disable()  # A collection would pause the harness while it keeps time.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the temporary folder is removed.
     with ExitStack() as cleanup:
         bench = Bench(cleanup, scale, shlex.split(wrap), peers, rounds or (3 if peers else 1))
         for name in [name for name in CASES if name in names or "all" in names]:
