@@ -99,12 +99,16 @@ class Batch:
 
     def _wake(self, identities: list[bytes]) -> None:
         self.instances.load(map(keys.parse, identities))
-        loaded = self.effects.size  # Reading alone may fill the batch, and must not keep it from doing anything.
+        effects, moved = self.effects, False
+        loaded = effects.size  # Reading alone may fill the batch, and must not keep it from doing anything.
         for identity in identities:
             slot = self.instances.slots[identity]
             instance, slot.indexed = slot.instance, None
-            if instance.due is None or instance.due > self.rules.horizon or self.effects.size - loaded > FULL_BYTES:
+            if instance.due is None or instance.due > self.rules.horizon:
                 continue
+            if moved and (effects.overdue or effects.size - loaded > FULL_BYTES):
+                continue
+            moved = True
             plan, before = self.release.plans.get(slot.name.saga), (instance.due, instance.entries)
             slot.parked = plan is None or not self.rules.advance(plan, slot.name, instance)
             slot.changed |= before != (instance.due, instance.entries)

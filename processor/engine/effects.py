@@ -35,6 +35,7 @@ class Effects:
         self.records: list[Outgoing] = []
         self.size = 0
         self.full = False
+        self.overdue = False  # It is full because its steps have taken long.
         self.misplaced: set[str] = set()
         self.results: Counter[tuple[str, str, str]] = Counter()  # History entries by saga, kind and result.
         self.lateness: list[int] = []  # Of each timeout.
