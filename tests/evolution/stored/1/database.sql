@@ -1,0 +1,459 @@
+--
+-- PostgreSQL database dump
+--
+
+\restrict GMBKAGVFmu4bqkrfAk3wsGfdjwnstMLNHcXKhH13iq6yHjZrqcDkR3k6b6uURGe
+
+-- Dumped from database version 18.6
+-- Dumped by pg_dump version 18.6
+
+SET statement_timeout = 0;
+SET lock_timeout = 0;
+SET idle_in_transaction_session_timeout = 0;
+SET transaction_timeout = 0;
+SET client_encoding = 'UTF8';
+SET standard_conforming_strings = on;
+SELECT pg_catalog.set_config('search_path', '', false);
+SET check_function_bodies = false;
+SET xmloption = content;
+SET client_min_messages = warning;
+SET row_security = off;
+
+--
+-- Name: saga; Type: SCHEMA; Schema: -; Owner: -
+--
+
+CREATE SCHEMA saga;
+
+
+--
+-- Name: batches; Type: SEQUENCE; Schema: saga; Owner: -
+--
+
+CREATE SEQUENCE saga.batches
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+
+
+SET default_tablespace = '';
+
+SET default_table_access_method = heap;
+
+--
+-- Name: counts; Type: TABLE; Schema: saga; Owner: -
+--
+
+CREATE TABLE saga.counts (
+    app text NOT NULL,
+    home integer NOT NULL,
+    counts json NOT NULL
+);
+
+
+--
+-- Name: erasures; Type: TABLE; Schema: saga; Owner: -
+--
+
+CREATE TABLE saga.erasures (
+    id uuid NOT NULL,
+    app text NOT NULL,
+    at bigint NOT NULL,
+    given_by text
+);
+
+
+--
+-- Name: gaps; Type: TABLE; Schema: saga; Owner: -
+--
+
+CREATE TABLE saga.gaps (
+    app text NOT NULL,
+    since bigint,
+    until bigint NOT NULL,
+    reason text NOT NULL
+);
+
+
+--
+-- Name: history_rows; Type: TABLE; Schema: saga; Owner: -
+--
+
+CREATE TABLE saga.history_rows (
+    lot bigint NOT NULL,
+    id uuid NOT NULL,
+    place bigint NOT NULL,
+    number bigint NOT NULL,
+    at bigint NOT NULL,
+    app text NOT NULL COLLATE pg_catalog."C",
+    entries text NOT NULL
+);
+
+
+--
+-- Name: history; Type: VIEW; Schema: saga; Owner: -
+--
+
+CREATE VIEW saga.history AS
+ SELECT history_rows.app,
+    (e.value ->> 0) AS saga,
+    (e.value ->> 1) AS tenant,
+    (e.value ->> 2) AS business_id,
+    ((e.value ->> 3))::bigint AS number,
+    to_timestamp((((((e.value ->> 4))::bigint)::numeric / 1000.0))::double precision) AS at,
+    (e.value ->> 5) AS kind,
+    (e.value ->> 6) AS input,
+    (e.value ->> 7) AS input_id,
+    (e.value ->> 8) AS result,
+    (e.value -> 10) AS payload,
+    (e.value -> 11) AS state,
+    (e.value -> 12) AS emissions,
+    (e.value ->> 13) AS traceparent,
+    (e.value ->> 14) AS detail,
+    history_rows.id
+   FROM saga.history_rows,
+    LATERAL json_array_elements((history_rows.entries)::json) e(value);
+
+
+--
+-- Name: instance_rows; Type: TABLE; Schema: saga; Owner: -
+--
+
+CREATE TABLE saga.instance_rows (
+    id uuid NOT NULL,
+    lot bigint NOT NULL,
+    tenant_lot bigint NOT NULL,
+    outcome_lot bigint,
+    started bigint NOT NULL,
+    updated bigint NOT NULL,
+    due bigint,
+    app text NOT NULL COLLATE pg_catalog."C",
+    saga text NOT NULL COLLATE pg_catalog."C",
+    tenant text NOT NULL COLLATE pg_catalog."C",
+    business_id text NOT NULL COLLATE pg_catalog."C",
+    status text NOT NULL COLLATE pg_catalog."C",
+    outcome text COLLATE pg_catalog."C",
+    failed_input text COLLATE pg_catalog."C",
+    error text COLLATE pg_catalog."C",
+    state jsonb,
+    rest bytea NOT NULL
+)
+WITH (fillfactor='85');
+
+
+--
+-- Name: instances; Type: VIEW; Schema: saga; Owner: -
+--
+
+CREATE VIEW saga.instances AS
+ SELECT app,
+    saga,
+    tenant,
+    business_id,
+    status,
+    state,
+    outcome,
+    failed_input,
+    error,
+    to_timestamp((((started)::numeric / 1000.0))::double precision) AS started,
+    to_timestamp((((updated)::numeric / 1000.0))::double precision) AS updated,
+    to_timestamp((((due)::numeric / 1000.0))::double precision) AS next_timeout,
+    id
+   FROM saga.instance_rows;
+
+
+--
+-- Name: migrations; Type: TABLE; Schema: saga; Owner: -
+--
+
+CREATE TABLE saga.migrations (
+    name text NOT NULL,
+    applied timestamp with time zone DEFAULT now()
+);
+
+
+--
+-- Name: positions; Type: TABLE; Schema: saga; Owner: -
+--
+
+CREATE TABLE saga.positions (
+    app text NOT NULL,
+    log text NOT NULL,
+    topic_id text NOT NULL,
+    offsets bigint[] NOT NULL,
+    rebuilt_at bigint[] NOT NULL,
+    current_to bigint NOT NULL,
+    CONSTRAINT positions_log_check CHECK ((log = ANY (ARRAY['changelog'::text, 'journal'::text])))
+);
+
+
+--
+-- Name: replays; Type: TABLE; Schema: saga; Owner: -
+--
+
+CREATE TABLE saga.replays (
+    app text NOT NULL,
+    partition integer NOT NULL,
+    "offset" bigint NOT NULL,
+    at bigint NOT NULL
+);
+
+
+--
+-- Name: tallies; Type: TABLE; Schema: saga; Owner: -
+--
+
+CREATE TABLE saga.tallies (
+    lot bigint NOT NULL,
+    minute bigint NOT NULL,
+    sort bigint NOT NULL,
+    app text NOT NULL,
+    saga text NOT NULL COLLATE pg_catalog."C",
+    kind text NOT NULL COLLATE pg_catalog."C",
+    input text NOT NULL COLLATE pg_catalog."C",
+    result text NOT NULL COLLATE pg_catalog."C",
+    outcome text COLLATE pg_catalog."C",
+    count bigint NOT NULL
+)
+WITH (fillfactor='70');
+
+
+--
+-- Data for Name: counts; Type: TABLE DATA; Schema: saga; Owner: -
+--
+
+COPY saga.counts (app, home, counts) FROM stdin;
+archive	0	{"loan":{"running":1,"completed":1,"suspended":1,"waiting":1,"erased":1}}
+archive	1	{"loan":{"running":2,"completed":1,"suspended":1,"waiting":1}}
+\.
+
+
+--
+-- Data for Name: erasures; Type: TABLE DATA; Schema: saga; Owner: -
+--
+
+COPY saga.erasures (id, app, at, given_by) FROM stdin;
+f77390cf-78a1-bba8-4993-53d728ae4a37	archive	1798867617247	operator
+\.
+
+
+--
+-- Data for Name: gaps; Type: TABLE DATA; Schema: saga; Owner: -
+--
+
+COPY saga.gaps (app, since, until, reason) FROM stdin;
+\.
+
+
+--
+-- Data for Name: history_rows; Type: TABLE DATA; Schema: saga; Owner: -
+--
+
+COPY saga.history_rows (lot, id, place, number, at, app, entries) FROM stdin;
+-6657628008704263093	c950f0eb-1dff-9561-5f9d-5400983f04dd	1048576	24	1798867616877	archive	[["loan","acme","running",1,1798867616029,"event","lent","lent-running","started",1798867614418,{"loan":"running","amount":"100"},{"owed":"100","repayments":0},[],null,null],["loan","acme","running",2,1798867616029,"event","repaid","repaid-0","applied",1798867614533,{"loan":"running","amount":"0.50"},{"owed":"99.50","repayments":1},[],null,null],["loan","acme","running",3,1798867616029,"event","repaid","repaid-1","applied",1798867614546,{"loan":"running","amount":"0.50"},{"owed":"99.00","repayments":2},[],null,null],["loan","acme","running",4,1798867616029,"event","repaid","repaid-2","applied",1798867614550,{"loan":"running","amount":"0.50"},{"owed":"98.50","repayments":3},[],null,null],["loan","acme","running",5,1798867616029,"event","repaid","repaid-3","applied",1798867614553,{"loan":"running","amount":"0.50"},{"owed":"98.00","repayments":4},[],null,null],["loan","acme","running",6,1798867616029,"event","repaid","repaid-4","applied",1798867614557,{"loan":"running","amount":"0.50"},{"owed":"97.50","repayments":5},[],null,null],["loan","acme","running",7,1798867616029,"event","repaid","repaid-5","applied",1798867614560,{"loan":"running","amount":"0.50"},{"owed":"97.00","repayments":6},[],null,null],["loan","acme","running",8,1798867616029,"event","repaid","repaid-6","applied",1798867614565,{"loan":"running","amount":"0.50"},{"owed":"96.50","repayments":7},[],null,null],["loan","acme","running",9,1798867616029,"event","repaid","repaid-7","applied",1798867614568,{"loan":"running","amount":"0.50"},{"owed":"96.00","repayments":8},[],null,null],["loan","acme","running",10,1798867616029,"event","repaid","repaid-8","applied",1798867614571,{"loan":"running","amount":"0.50"},{"owed":"95.50","repayments":9},[],null,null],["loan","acme","running",11,1798867616029,"event","repaid","repaid-9","applied",1798867614573,{"loan":"running","amount":"0.50"},{"owed":"95.00","repayments":10},[],null,null],["loan","acme","running",12,1798867616029,"event","repaid","repaid-10","applied",1798867614574,{"loan":"running","amount":"0.50"},{"owed":"94.50","repayments":11},[],null,null],["loan","acme","running",13,1798867616029,"event","repaid","repaid-11","applied",1798867614576,{"loan":"running","amount":"0.50"},{"owed":"94.00","repayments":12},[],null,null],["loan","acme","running",14,1798867616029,"event","repaid","repaid-12","applied",1798867614577,{"loan":"running","amount":"0.50"},{"owed":"93.50","repayments":13},[],null,null],["loan","acme","running",15,1798867616029,"event","repaid","repaid-13","applied",1798867614579,{"loan":"running","amount":"0.50"},{"owed":"93.00","repayments":14},[],null,null],["loan","acme","running",16,1798867616029,"event","repaid","repaid-14","applied",1798867614582,{"loan":"running","amount":"0.50"},{"owed":"92.50","repayments":15},[],null,null],["loan","acme","running",17,1798867616029,"event","repaid","repaid-15","applied",1798867614583,{"loan":"running","amount":"0.50"},{"owed":"92.00","repayments":16},[],null,null],["loan","acme","running",18,1798867616029,"event","repaid","repaid-16","applied",1798867614584,{"loan":"running","amount":"0.50"},{"owed":"91.50","repayments":17},[],null,null],["loan","acme","running",19,1798867616029,"event","repaid","repaid-17","applied",1798867614586,{"loan":"running","amount":"0.50"},{"owed":"91.00","repayments":18},[],null,null],["loan","acme","running",20,1798867616029,"event","repaid","repaid-18","applied",1798867614587,{"loan":"running","amount":"0.50"},{"owed":"90.50","repayments":19},[],null,null],["loan","acme","running",21,1798867616029,"event","repaid","repaid-19","applied",1798867614588,{"loan":"running","amount":"0.50"},{"owed":"90.00","repayments":20},[],null,null],["loan","acme","running",22,1798867616029,"event","lent","lent-again","dead-lettered",1798867614603,{"loan":"running","amount":"7"},null,[],null,"already-started"],["loan","acme","running",23,1798867616877,"event","lent","lent-again","dead-lettered",1798867614603,{"loan":"running","amount":"7"},null,[],null,"already-started"],["loan","acme","running",24,1798867616877,"command","replay","27e633e9-e46e-4c29-8a85-627ddb93832f","applied",1798867616877,null,null,[],null,"operator"]]
+-6657628008704263093	e7a1f797-03dc-da4e-e321-54bbe461eb68	1048576	2	1798867616029	archive	[["loan","acme","completed",1,1798867616029,"event","lent","lent-completed","started",1798867614513,{"loan":"completed","amount":"1"},{"owed":"1","repayments":0},[],null,null],["loan","acme","completed",2,1798867616029,"event","repaid","other-0","completed",1798867614589,{"loan":"completed","amount":"1"},{"owed":"0","repayments":1},[["settled","afe63126-997b-83de-ad95-c93b01dfdbfe",{"loan":"completed","repayments":1}]],null,"settled"]]
+-6657628008704263093	21b50ec1-9dd8-a55a-87a4-08911ef7ef06	1048576	3	1798867616029	archive	[["loan","acme","suspended",1,1798867616029,"event","lent","lent-suspended","started",1798867614519,{"loan":"suspended","amount":"5"},{"owed":"5","repayments":0},[],null,null],["loan","acme","suspended",2,1798867616029,"event","repaid","other-1","failed",1798867614591,{"loan":"suspended","amount":"-1"},null,[],null,"ValueError: A repayment cannot be negative."],["loan","acme","suspended",3,1798867616029,"event","repaid","other-2","queued",1798867614596,{"loan":"suspended","amount":"5"},null,[],null,null]]
+-6657628008704263093	8e67451e-ba64-3a11-d2a8-705b63fc5df5	1048576	1	1798867616029	archive	[["loan","acme","waiting",1,1798867616029,"event","repaid","other-3","queued",1798867614600,{"loan":"waiting","amount":"2"},null,[],null,null]]
+-7852599466771703644	c950f0eb-1df5-e517-c8d2-846f98489d89	1048576	22	1798867616068	archive	[["loan","köln","running",1,1798867616068,"event","lent","lent-running","started",1798867614507,{"loan":"running","amount":"100"},{"owed":"100","repayments":0},[],null,null],["loan","köln","running",2,1798867616068,"event","repaid","repaid-0","applied",1798867614544,{"loan":"running","amount":"0.50"},{"owed":"99.50","repayments":1},[],null,null],["loan","köln","running",3,1798867616068,"event","repaid","repaid-1","applied",1798867614547,{"loan":"running","amount":"0.50"},{"owed":"99.00","repayments":2},[],null,null],["loan","köln","running",4,1798867616068,"event","repaid","repaid-2","applied",1798867614552,{"loan":"running","amount":"0.50"},{"owed":"98.50","repayments":3},[],null,null],["loan","köln","running",5,1798867616068,"event","repaid","repaid-3","applied",1798867614555,{"loan":"running","amount":"0.50"},{"owed":"98.00","repayments":4},[],null,null],["loan","köln","running",6,1798867616068,"event","repaid","repaid-4","applied",1798867614559,{"loan":"running","amount":"0.50"},{"owed":"97.50","repayments":5},[],null,null],["loan","köln","running",7,1798867616068,"event","repaid","repaid-5","applied",1798867614563,{"loan":"running","amount":"0.50"},{"owed":"97.00","repayments":6},[],null,null],["loan","köln","running",8,1798867616068,"event","repaid","repaid-6","applied",1798867614567,{"loan":"running","amount":"0.50"},{"owed":"96.50","repayments":7},[],null,null],["loan","köln","running",9,1798867616068,"event","repaid","repaid-7","applied",1798867614569,{"loan":"running","amount":"0.50"},{"owed":"96.00","repayments":8},[],null,null],["loan","köln","running",10,1798867616068,"event","repaid","repaid-8","applied",1798867614571,{"loan":"running","amount":"0.50"},{"owed":"95.50","repayments":9},[],null,null],["loan","köln","running",11,1798867616068,"event","repaid","repaid-9","applied",1798867614573,{"loan":"running","amount":"0.50"},{"owed":"95.00","repayments":10},[],null,null],["loan","köln","running",12,1798867616068,"event","repaid","repaid-10","applied",1798867614575,{"loan":"running","amount":"0.50"},{"owed":"94.50","repayments":11},[],null,null],["loan","köln","running",13,1798867616068,"event","repaid","repaid-11","applied",1798867614577,{"loan":"running","amount":"0.50"},{"owed":"94.00","repayments":12},[],null,null],["loan","köln","running",14,1798867616068,"event","repaid","repaid-12","applied",1798867614578,{"loan":"running","amount":"0.50"},{"owed":"93.50","repayments":13},[],null,null],["loan","köln","running",15,1798867616068,"event","repaid","repaid-13","applied",1798867614580,{"loan":"running","amount":"0.50"},{"owed":"93.00","repayments":14},[],null,null],["loan","köln","running",16,1798867616068,"event","repaid","repaid-14","applied",1798867614583,{"loan":"running","amount":"0.50"},{"owed":"92.50","repayments":15},[],null,null],["loan","köln","running",17,1798867616068,"event","repaid","repaid-15","applied",1798867614584,{"loan":"running","amount":"0.50"},{"owed":"92.00","repayments":16},[],null,null],["loan","köln","running",18,1798867616068,"event","repaid","repaid-16","applied",1798867614585,{"loan":"running","amount":"0.50"},{"owed":"91.50","repayments":17},[],null,null],["loan","köln","running",19,1798867616068,"event","repaid","repaid-17","applied",1798867614586,{"loan":"running","amount":"0.50"},{"owed":"91.00","repayments":18},[],null,null],["loan","köln","running",20,1798867616068,"event","repaid","repaid-18","applied",1798867614588,{"loan":"running","amount":"0.50"},{"owed":"90.50","repayments":19},[],null,null],["loan","köln","running",21,1798867616068,"event","repaid","repaid-19","applied",1798867614589,{"loan":"running","amount":"0.50"},{"owed":"90.00","repayments":20},[],null,null],["loan","köln","running",22,1798867616068,"event","lent","lent-again","dead-lettered",1798867614605,{"loan":"running","amount":"7"},null,[],null,"already-started"]]
+-7852599466771703644	e7a1f797-03cd-53a3-fbe6-718999dacc69	1048576	2	1798867616068	archive	[["loan","köln","completed",1,1798867616068,"event","lent","lent-completed","started",1798867614517,{"loan":"completed","amount":"1"},{"owed":"1","repayments":0},[],null,null],["loan","köln","completed",2,1798867616068,"event","repaid","other-0","completed",1798867614591,{"loan":"completed","amount":"1"},{"owed":"0","repayments":1},[["settled","9bf38434-b807-823e-af8c-189b0446f2d9",{"loan":"completed","repayments":1}]],null,"settled"]]
+-7852599466771703644	21b50ec1-9da2-426e-8b89-ce1008ac301e	1048576	3	1798867616068	archive	[["loan","köln","suspended",1,1798867616068,"event","lent","lent-suspended","started",1798867614524,{"loan":"suspended","amount":"5"},{"owed":"5","repayments":0},[],null,null],["loan","köln","suspended",2,1798867616068,"event","repaid","other-1","failed",1798867614594,{"loan":"suspended","amount":"-1"},null,[],null,"ValueError: A repayment cannot be negative."],["loan","köln","suspended",3,1798867616068,"event","repaid","other-2","queued",1798867614598,{"loan":"suspended","amount":"5"},null,[],null,null]]
+-7852599466771703644	f77390cf-7824-b4b0-aed5-771df1591818	1048576	1	1798867616068	archive	[["loan","köln","erased",1,1798867616068,"event","lent","lent-erased","started",1798867614526,{"loan":"erased","amount":"1"},{"owed":"1","repayments":0},[],null,null]]
+-7852599466771703644	8e67451e-ba07-19ce-2822-1f55142d6768	1048576	1	1798867616068	archive	[["loan","köln","waiting",1,1798867616068,"event","repaid","other-3","queued",1798867614601,{"loan":"waiting","amount":"2"},null,[],null,null]]
+\.
+
+
+--
+-- Data for Name: instance_rows; Type: TABLE DATA; Schema: saga; Owner: -
+--
+
+COPY saga.instance_rows (id, lot, tenant_lot, outcome_lot, started, updated, due, app, saga, tenant, business_id, status, outcome, failed_input, error, state, rest) FROM stdin;
+c950f0eb-1dff-9561-5f9d-5400983f04dd	-7179409531711865629	-8956270986597110371	\N	1798867614418	1798867616877	7258118400000	archive	loan	acme	running	running	\N	\N	\N	{"owed": "90.00", "repayments": 20}	\\xdc001301cf00000699e991a800010118cf000001a2d4dd7ad2cf000001a2d4dd846dc001ceb8acd105c0c40c6c656e742d72756e6e696e67c400cf000001a2d4dd811d9199cf00000699e991a800d92464646131303934612d633533632d383235322d613637332d666335653965366330613165a3647565c40e7b2272656d696e646572223a317da3647565cf000001a2d4dd811d0090c0900000c0
+e7a1f797-03dc-da4e-e321-54bbe461eb68	-4229042262075604885	960123780168034366	-6803442678097652195	1798867614513	1798867616029	\N	archive	loan	acme	completed	completed	settled	\N	\N	{"owed": "0", "repayments": 1}	\\xdc001301c0020102cf000001a2d4dd7b31cf000001a2d4dd811dc001ceb8acd105a7736574746c6564c40e6c656e742d636f6d706c65746564c400c090900000c0
+21b50ec1-9dd8-a55a-87a4-08911ef7ef06	-8318719717185455285	1832299450384626077	\N	1798867614519	1798867616029	\N	archive	loan	acme	suspended	suspended	\N	repaid	ValueError: A repayment cannot be negative.	{"owed": "5", "repayments": 0}	\\xdc001301c0010103cf000001a2d4dd7b37cf000001a2d4dd811dc001ceb8acd105c0c40e6c656e742d73757370656e646564c400c09199cf00000699e991a800d92432356538313936352d373034352d386430392d616331302d393462363234316437306232a3647565c40e7b2272656d696e646572223a317da3647565cf000001a2d4dd811d0090c09297d3ffffc77cedd327ffcf000001a2d4dd811d00a000000197cf000001a2d4dd7b84cf000001a2d4dd811d01ad617263686976652e6c6f616e73000001020097d92436333430376539632d346536632d383939632d613864392d613239656234383035623762cf000001a2d4dd811da6726570616964c0aa56616c75654572726f72bf412072657061796d656e742063616e6e6f74206265206e656761746976652eda01a754726163656261636b20286d6f737420726563656e742063616c6c206c617374293a0a202046696c65202270726f636573736f722f636f72652f7374657070696e672e7079222c206c696e652035352c20696e2072756e0a2020202072657475726e6564203d20616374696f6e2e63616c6c2873616761203a3d20706c616e2e636c732829206966207374617274696e6720656c736520736167612c2063617573652e7061796c6f61642c2073746570290a2020202020202020202020202020205e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e0a202046696c65202274657374732f65766f6c7574696f6e2f617263686976652e7079222c206c696e652035302c20696e2072657061790a2020202072616973652056616c75654572726f722822412072657061796d656e742063616e6e6f74206265206e656761746976652e22290a56616c75654572726f723a20412072657061796d656e742063616e6e6f74206265206e656761746976652e0a
+8e67451e-ba64-3a11-d2a8-705b63fc5df5	-7473196028764118006	-2045753550950492159	\N	1798867616029	1798867616029	\N	archive	loan	acme	waiting	waiting	\N	\N	\N	\N	\\xdc001301cf00000722fdc1c11e00000100cf000001a2d4dd811dc00000c0c400c400c0909197cf000001a2d4dd7b88cf000001a2d4dd811d01ad617263686976652e6c6f616e730000010100c0
+c950f0eb-1df5-e517-c8d2-846f98489d89	-7179409531711865629	-4303488230272855206	\N	1798867614507	1798867616068	7258118400000	archive	loan	köln	running	running	\N	\N	\N	{"owed": "90.00", "repayments": 20}	\\xdc001301cf00000699e991a800010116cf000001a2d4dd7b2bcf000001a2d4dd8144c001ceb8acd105c0c40c6c656e742d72756e6e696e67c400cf000001a2d4dd81449199cf00000699e991a800d92436326230356635612d626337612d386462652d613065322d656166643565646635333735a3647565c40e7b2272656d696e646572223a317da3647565cf000001a2d4dd81440090c0900000c0
+e7a1f797-03cd-53a3-fbe6-718999dacc69	-4229042262075604885	2732931959585533247	-6803442678097652195	1798867614517	1798867616068	\N	archive	loan	köln	completed	completed	settled	\N	\N	{"owed": "0", "repayments": 1}	\\xdc001301c0020102cf000001a2d4dd7b35cf000001a2d4dd8144c001ceb8acd105a7736574746c6564c40e6c656e742d636f6d706c65746564c400c090900000c0
+21b50ec1-9da2-426e-8b89-ce1008ac301e	-8318719717185455285	359320329978864470	\N	1798867614524	1798867616068	\N	archive	loan	köln	suspended	suspended	\N	repaid	ValueError: A repayment cannot be negative.	{"owed": "5", "repayments": 0}	\\xdc001301c0010103cf000001a2d4dd7b3ccf000001a2d4dd8144c001ceb8acd105c0c40e6c656e742d73757370656e646564c400c09199cf00000699e991a800d92431636138613264382d346136332d386465622d613961332d333632623138343337626631a3647565c40e7b2272656d696e646572223a317da3647565cf000001a2d4dd81440090c09297d3ffffc77cedd327ffcf000001a2d4dd814400a000000197cf000001a2d4dd7b86cf000001a2d4dd814401ad617263686976652e6c6f616e73000001020097d92438363166323237612d383731342d386263392d616164312d343733356330396564353363cf000001a2d4dd8144a6726570616964c0aa56616c75654572726f72bf412072657061796d656e742063616e6e6f74206265206e656761746976652eda01a754726163656261636b20286d6f737420726563656e742063616c6c206c617374293a0a202046696c65202270726f636573736f722f636f72652f7374657070696e672e7079222c206c696e652035352c20696e2072756e0a2020202072657475726e6564203d20616374696f6e2e63616c6c2873616761203a3d20706c616e2e636c732829206966207374617274696e6720656c736520736167612c2063617573652e7061796c6f61642c2073746570290a2020202020202020202020202020205e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e5e0a202046696c65202274657374732f65766f6c7574696f6e2f617263686976652e7079222c206c696e652035302c20696e2072657061790a2020202072616973652056616c75654572726f722822412072657061796d656e742063616e6e6f74206265206e656761746976652e22290a56616c75654572726f723a20412072657061796d656e742063616e6e6f74206265206e656761746976652e0a
+f77390cf-7824-b4b0-aed5-771df1591818	-7179409531711865629	-4303488230272855206	\N	1798867614526	1798867616068	7258118400000	archive	loan	köln	erased	running	\N	\N	\N	{"owed": "1", "repayments": 0}	\\xdc001301cf00000699e991a800010101cf000001a2d4dd7b3ecf000001a2d4dd8144c001ceb8acd105c0c40b6c656e742d657261736564c400c09199cf00000699e991a800d92464623237353533302d373639302d383834632d613737322d623631653533333232643036a3647565c40e7b2272656d696e646572223a317da3647565cf000001a2d4dd81440090c0900000c0
+8e67451e-ba07-19ce-2822-1f55142d6768	-7473196028764118006	2374677162149486080	\N	1798867616068	1798867616068	\N	archive	loan	köln	waiting	waiting	\N	\N	\N	\N	\\xdc001301cf00000722fdc1c14500000100cf000001a2d4dd8144c00000c0c400c400c0909197cf000001a2d4dd7b89cf000001a2d4dd814401ad617263686976652e6c6f616e730000010100c0
+\.
+
+
+--
+-- Data for Name: migrations; Type: TABLE DATA; Schema: saga; Owner: -
+--
+
+COPY saga.migrations (name, applied) FROM stdin;
+0001_mirror.sql	2027-01-02 05:26:54.202141+00
+\.
+
+
+--
+-- Data for Name: positions; Type: TABLE DATA; Schema: saga; Owner: -
+--
+
+COPY saga.positions (app, log, topic_id, offsets, rebuilt_at, current_to) FROM stdin;
+archive	changelog	ZO5IWX/xSXuRuqB1bvu09A	{36,30}	{36,30}	1798867620787
+archive	journal	VIJvQQESRAa+Nkimla0icA	{10,2}	{10,2}	1798867620787
+\.
+
+
+--
+-- Data for Name: replays; Type: TABLE DATA; Schema: saga; Owner: -
+--
+
+COPY saga.replays (app, partition, "offset", at) FROM stdin;
+archive	0	0	1798867616887
+\.
+
+
+--
+-- Data for Name: tallies; Type: TABLE DATA; Schema: saga; Owner: -
+--
+
+COPY saga.tallies (lot, minute, sort, app, saga, kind, input, result, outcome, count) FROM stdin;
+7116261835668228934	29981126	6443296428636606136	archive	loan	event	lent	started	\N	8
+5500991095469823981	29981126	6443296428636606136	archive	loan	event	lent	started	\N	4
+7116261835668228934	29981126	7188086048934049865	archive	loan	event	repaid	applied	\N	40
+5500991095469823981	29981126	7188086048934049865	archive	loan	event	repaid	applied	\N	20
+7116261835668228934	29981126	-7956918753101328140	archive	loan	event	repaid	completed	settled	2
+5500991095469823981	29981126	-7956918753101328140	archive	loan	event	repaid	completed	settled	1
+7116261835668228934	29981126	-2825149262830544541	archive	loan	event	repaid	failed	\N	2
+5500991095469823981	29981126	-2825149262830544541	archive	loan	event	repaid	failed	\N	1
+7116261835668228934	29981126	-5264375586063808533	archive	loan	event	repaid	queued	\N	4
+5500991095469823981	29981126	-5264375586063808533	archive	loan	event	repaid	queued	\N	2
+7116261835668228934	29981126	-9041253167998696985	archive	loan	event	lent	dead-lettered	\N	3
+5500991095469823981	29981126	-9041253167998696985	archive	loan	event	lent	dead-lettered	\N	2
+7116261835668228934	29981126	-1382057642206587949	archive	loan	command	replay	applied	\N	1
+5500991095469823981	29981126	-1382057642206587949	archive	loan	command	replay	applied	\N	1
+7116261835668228934	29981126	-977648296076882279	archive	loan	command	erase	erased	\N	1
+5500991095469823981	29981126	-977648296076882279	archive	loan	command	erase	erased	\N	1
+8954167342876824444	29981126	6443296428636606136	archive	loan	event	lent	started	\N	4
+8954167342876824444	29981126	7188086048934049865	archive	loan	event	repaid	applied	\N	20
+8954167342876824444	29981126	-7956918753101328140	archive	loan	event	repaid	completed	settled	1
+8954167342876824444	29981126	-2825149262830544541	archive	loan	event	repaid	failed	\N	1
+8954167342876824444	29981126	-5264375586063808533	archive	loan	event	repaid	queued	\N	2
+8954167342876824444	29981126	-9041253167998696985	archive	loan	event	lent	dead-lettered	\N	1
+\.
+
+
+--
+-- Name: batches; Type: SEQUENCE SET; Schema: saga; Owner: -
+--
+
+SELECT pg_catalog.setval('saga.batches', 1, true);
+
+
+--
+-- Name: counts counts_pkey; Type: CONSTRAINT; Schema: saga; Owner: -
+--
+
+ALTER TABLE ONLY saga.counts
+    ADD CONSTRAINT counts_pkey PRIMARY KEY (app, home);
+
+
+--
+-- Name: erasures erasures_pkey; Type: CONSTRAINT; Schema: saga; Owner: -
+--
+
+ALTER TABLE ONLY saga.erasures
+    ADD CONSTRAINT erasures_pkey PRIMARY KEY (id);
+
+
+--
+-- Name: instance_rows instance_rows_pkey; Type: CONSTRAINT; Schema: saga; Owner: -
+--
+
+ALTER TABLE ONLY saga.instance_rows
+    ADD CONSTRAINT instance_rows_pkey PRIMARY KEY (id);
+
+
+--
+-- Name: migrations migrations_pkey; Type: CONSTRAINT; Schema: saga; Owner: -
+--
+
+ALTER TABLE ONLY saga.migrations
+    ADD CONSTRAINT migrations_pkey PRIMARY KEY (name);
+
+
+--
+-- Name: positions positions_pkey; Type: CONSTRAINT; Schema: saga; Owner: -
+--
+
+ALTER TABLE ONLY saga.positions
+    ADD CONSTRAINT positions_pkey PRIMARY KEY (app, log);
+
+
+--
+-- Name: replays replays_pkey; Type: CONSTRAINT; Schema: saga; Owner: -
+--
+
+ALTER TABLE ONLY saga.replays
+    ADD CONSTRAINT replays_pkey PRIMARY KEY (app, partition, "offset");
+
+
+--
+-- Name: tallies tallies_pkey; Type: CONSTRAINT; Schema: saga; Owner: -
+--
+
+ALTER TABLE ONLY saga.tallies
+    ADD CONSTRAINT tallies_pkey PRIMARY KEY (lot, minute, sort);
+
+
+--
+-- Name: history_by_age; Type: INDEX; Schema: saga; Owner: -
+--
+
+CREATE INDEX history_by_age ON saga.history_rows USING btree (app, at);
+
+
+--
+-- Name: history_by_instance; Type: INDEX; Schema: saga; Owner: -
+--
+
+CREATE INDEX history_by_instance ON saga.history_rows USING btree (lot, id, place);
+
+
+--
+-- Name: instances_by_due; Type: INDEX; Schema: saga; Owner: -
+--
+
+CREATE INDEX instances_by_due ON saga.instance_rows USING btree (lot, due) WHERE (due IS NOT NULL);
+
+
+--
+-- Name: instances_by_outcome; Type: INDEX; Schema: saga; Owner: -
+--
+
+CREATE INDEX instances_by_outcome ON saga.instance_rows USING btree (outcome_lot, started) WHERE (outcome_lot IS NOT NULL);
+
+
+--
+-- Name: instances_by_status; Type: INDEX; Schema: saga; Owner: -
+--
+
+CREATE INDEX instances_by_status ON saga.instance_rows USING btree (lot, started);
+
+
+--
+-- Name: instances_by_tenant; Type: INDEX; Schema: saga; Owner: -
+--
+
+CREATE INDEX instances_by_tenant ON saga.instance_rows USING btree (tenant_lot, started);
+
+
+--
+-- Name: tallies_by_age; Type: INDEX; Schema: saga; Owner: -
+--
+
+CREATE INDEX tallies_by_age ON saga.tallies USING btree (minute);
+
+
+--
+-- PostgreSQL database dump complete
+--
+
+\unrestrict GMBKAGVFmu4bqkrfAk3wsGfdjwnstMLNHcXKhH13iq6yHjZrqcDkR3k6b6uURGe
+
