@@ -14,7 +14,7 @@ from benchmarks.soaking.shop import CLIENT, ORDER, PAYMENT, Record, Shop
 from benchmarks.soaking.traffic import NEVER_SECONDS
 from tests.world import World
 
-TRANSACTION_POINTS = ["before-produce", "after-produce", "after-offsets", "after-commit"]
+TRANSACTION_POINTS = ["before-offsets", "after-offsets", "after-produce", "after-commit"]
 TENANTS = [f"tenant-{number}" for number in range(8)]  # Some live in each home, of up to three.
 QUICK = {"SAGA_KAFKA_SESSION_TIMEOUT_MS": "2000"}  # For a worker that is not to come back in time.
 LAUNCHER = [sys.executable, "-m", "tests.faults.tripwire"]

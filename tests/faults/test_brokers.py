@@ -14,11 +14,11 @@ def test_guarantee_1_holds_through_a_broker_restart_and_the_worker_waits_alive_a
         worker = scene.open().worker(constants=PATIENT)
         scene.trade()
         scene.verify()
-        scene.arm(worker, "after-offsets", "hold")
+        scene.arm(worker, "after-produce", "hold")
         scene.trade()
-        scene.tripped(worker, "after-offsets")
+        scene.tripped(worker, "after-produce")
         kafka.kill()
-        scene.release(worker, "after-offsets")
+        scene.release(worker, "after-produce")
 
         lines, deadline = len(logged(worker)), time.monotonic() + PATIENT["pump.STUCK_SECONDS"] + 2
         scene.says(worker, 503, f"Kafka at {kafka.bootstrap}")
@@ -42,9 +42,9 @@ def test_guarantee_1_holds_through_the_loss_of_a_partition_leader_and_of_each_co
         scene.trade()
         scene.verify()
         for point, find in [
-            ("before-produce", lambda: targets.leader(kafka, scene.topic("changelog"), 0)),
-            ("after-produce", lambda: targets.group_coordinator(kafka, scene.name)),
-            ("after-offsets", lambda: targets.transaction_coordinator(kafka, f"{scene.name}:pod-0")),
+            ("after-offsets", lambda: targets.leader(kafka, scene.topic("changelog"), 0)),
+            ("before-offsets", lambda: targets.group_coordinator(kafka, scene.name)),
+            ("after-produce", lambda: targets.transaction_coordinator(kafka, f"{scene.name}:pod-0")),
         ]:
             targets.await_replicas(kafka)
             scene.arm(worker, point, "hold")

@@ -7,7 +7,7 @@ START = "Consumer.__init__ Tables.on_start Consumer.subscribe "
 REBALANCE = "Consumer.rebalanced Tables.on_partitions_revoked Tables.on_rebalance "
 TURN = "Consumer.deliver Turn.__enter__ Turn.__exit__ "
 COMMIT = "Consumer.committing "
-STOP = "Consumer.on_stop Tables.on_stop Store.on_stop "
+STOP = "Tables.on_stop Store.on_stop Consumer.on_stop "
 
 
 def test_faust_starts_rebalances_and_stops_our_parts_in_order_and_never_during_a_turn(scene):

@@ -44,6 +44,16 @@ def restart_with_no_disk(worker):
     worker.start()
 
 
+def begin_to_erase(scene):
+    """Gives a producer whose open transaction deletes all that is in the changelog."""
+    producer = scene.impostor(f"{scene.name}-eraser")
+    producer.begin_transaction()
+    for record in scene.expect("changelog", len(TENANTS)):
+        producer.produce(scene.topic("changelog"), None, record.key, 0)
+    producer.flush(60)
+    return producer
+
+
 def test_a_compacted_changelog_restores_all_state(scene):
     worker = after_one_round(scene, homes=1)
     configure(scene.kafka, scene.topic("changelog"), {"segment.ms": "100", "min.cleanable.dirty.ratio": "0"})
@@ -63,13 +73,22 @@ def test_a_compacted_changelog_restores_all_state(scene):
 
 def test_a_changelog_that_ends_in_an_aborted_record_restores_without_it(scene):
     worker = after_one_round(scene, homes=1)
-    producer = scene.impostor("aborter")
-    producer.begin_transaction()
-    for record in scene.read("changelog"):
-        producer.produce(scene.topic("changelog"), None, record.key, 0)
-    producer.flush(60)
-    producer.abort_transaction(60)
+    begin_to_erase(scene).abort_transaction(60)
     restart_with_no_disk(worker)
+    scene.trade()
+    scene.verify()
+
+
+def test_a_restore_reads_past_an_open_transaction_to_what_was_committed_behind_it(scene):
+    worker = after_one_round(scene, homes=1)
+    producer = begin_to_erase(scene)
+    scene.trade()
+    scene.verify()
+    restart_with_no_disk(worker)
+    scene.says(worker, 503, "Restoring")
+    time.sleep(1.5)  # Time to take the last stable offset for the end, which it must not.
+    scene.says(worker, 503, "Restoring")
+    producer.abort_transaction(60)
     scene.trade()
     scene.verify()
 

@@ -1,6 +1,5 @@
 """Guarantee 1, through a frozen worker that wakes after another has taken its homes."""
 
-import shutil
 import signal
 import time
 
@@ -12,8 +11,8 @@ from tests.faults.scene import QUICK, TRANSACTION_POINTS
 ZOMBIE = {**QUICK, "SAGA_KAFKA_TRANSACTION_TIMEOUT_MS": "900000"}
 
 
-def freeze_at(scene, point, homes=2):
-    zombie = scene.open(homes).worker(ZOMBIE)
+def freeze_at(scene, point):
+    zombie = scene.open().worker(ZOMBIE)
     scene.trade()
     scene.verify()
     scene.arm(zombie, point, "SIGSTOP")
@@ -51,7 +50,7 @@ def test_a_zombie_whose_transaction_its_successor_aborted_rejoins(scene):
     wake_and_verify(scene, zombie)
 
 
-@pytest.mark.parametrize("point", ["firing", "before-produce"])
+@pytest.mark.parametrize("point", ["firing", "before-offsets"])
 def test_guarantee_1_a_zombie_cannot_commit_a_transaction_that_only_fires_a_timeout(scene, point):
     zombie = scene.open().worker(ZOMBIE).ready()
     scene.arm(zombie, point, "SIGSTOP")
@@ -60,24 +59,3 @@ def test_guarantee_1_a_zombie_cannot_commit_a_transaction_that_only_fires_a_time
     scene.worker(spares_zombies=True)
     scene.verify()
     wake_and_verify(scene, zombie)
-
-
-def test_a_restore_reads_past_a_zombies_open_transaction_to_what_was_committed_behind_it(scene):
-    zombie = freeze_at(scene, "before-produce", homes=1)
-    successor = scene.worker({"SAGA_WORKER_NAME": "pod-1"}, spares_zombies=True)
-    scene.verify()
-    scene.arm(zombie, "after-produce", "SIGSTOP")
-    zombie.signal(signal.SIGCONT)
-    scene.tripped(zombie, "after-produce")
-    scene.trade()
-    scene.caught_up()
-
-    successor.kill()
-    shutil.rmtree(successor.disk)
-    successor.start()
-    scene.says(successor, 503, "Restoring")
-    time.sleep(1)  # Time to take the last stable offset for the end, which it must not.
-    scene.says(successor, 503, "Restoring")
-    zombie.signal(signal.SIGCONT)
-    scene.trade()
-    scene.verify()

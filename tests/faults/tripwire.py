@@ -63,8 +63,8 @@ def advance_unless_held(self, advance=Restore.advance):
     return not (self.records and trip("restoring", wait=False)) and advance(self)
 
 
-wire(Transactions, "_produce", in_transaction("before-produce"), in_transaction("after-produce"))
-wire(Transactions, "_send_offsets", after=in_transaction("after-offsets"))
+wire(Transactions, "_send_offsets", in_transaction("before-offsets"), in_transaction("after-offsets"))
+wire(Transactions, "_produce", after=in_transaction("after-produce"))
 wire(Transactions, "_write_locally", in_transaction("after-commit"))
 wire(Rules, "fire", lambda *_: trip("firing"))
 wire(Membership, "_revoke", lambda *_: trip("revoking"))
