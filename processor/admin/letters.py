@@ -2,10 +2,10 @@
 
 import heapq
 import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property, lru_cache
-from typing import Any
 
 import msgspec
 from confluent_kafka import Consumer, Message
@@ -23,8 +23,10 @@ from processor.settings import Settings
 from processor.stored.manifest import Manifest, OwnTopics
 from processor.wire import dead_letters, envelope
 from processor.wire.dead_letters import DeadLetter
-from processor.wire.payloads import Payloads
+from processor.wire.payloads import Payloads, SchemaRef, WriterSchema
 
+FOREIGN = "foreign"  # The reason of a record that something else wrote to the topic.
+REGISTRY_REST_SECONDS = 10
 WINDOWS = 128, 4096  # Offsets of one partition in one read: at first, and at most.
 
 
@@ -39,7 +41,8 @@ class Letters:
         self.settings, self.cluster, self.manifest = settings, cluster, manifest
         self.topic = OwnTopics.of(manifest.app).dead_letters
         self._declared = {manifest.names.get(name, name): topic for name, topic in app.topics.items()}
-        self._payloads = Payloads(lambda ref: self._fetch_schema(ref))
+        self._payloads = Payloads(self._schema)
+        self._registry_trouble = "", 0.0  # And until when it is not asked again.
 
     @contextmanager
     def reading(self) -> Iterator[Consumer]:
@@ -53,7 +56,7 @@ class Letters:
     def newest_first(self, consumer: Consumer, ends: list[int]) -> Iterator[Letter]:
         """Those before `ends`, or all if that is empty. It keeps `ends` at the last one given, as a cursor."""
         partitions = [(self.topic, home) for home in range(self.manifest.homes)]
-        lows, highs = (catalog.offsets(consumer, partitions, time) for time in (catalog.EARLIEST, catalog.LATEST))
+        lows, highs = (catalog.offsets(consumer, partitions, end) for end in (catalog.EARLIEST, catalog.LATEST))
         if len(ends) not in (0, len(partitions)):
             raise SagaError("That is not a cursor of this list. Pass the last page's `next` unchanged.")
         ends[:] = [min(highs[where], ends[where[1]]) if ends else highs[where] for where in partitions]
@@ -99,7 +102,7 @@ class Letters:
                 topic = self._topic(record)
                 found, value = self._open(record, [])
                 payload = msgspec.to_builtins(self._payloads.plain(topic.format, value, found)[1], enc_hook=repr)
-            except (UnreadableError, SagaError, RecursionError) as error:
+            except (UnreadableError, RecursionError) as error:
                 notes.append(f"The value cannot be decoded. {error}")
         headers = [(name, _text(value)) for name, value in record.headers]
         return LetterDetail(letter, headers, record.key, record.value, payload, notes)
@@ -141,8 +144,17 @@ class Letters:
         except (UnreadableError, UnicodeDecodeError):
             return None
 
+    def _schema(self, ref: SchemaRef) -> WriterSchema:
+        """With the registry away, letters are still listed, and at the usual speed."""
+        if time.monotonic() > self._registry_trouble[1]:
+            try:
+                return self._fetch_schema(ref)
+            except SagaError as error:
+                self._registry_trouble = str(error), time.monotonic() + REGISTRY_REST_SECONDS
+        raise UnreadableError(self._registry_trouble[0])
+
     @cached_property
-    def _fetch_schema(self) -> Callable[[Any], Any]:
+    def _fetch_schema(self) -> Callable[[SchemaRef], WriterSchema]:
         from processor.wire.registry import Registry  # Its client is slow to import, and most lists need no schema.
 
         return lru_cache(1000)(Registry(self.settings.registry_config).fetch)
@@ -154,7 +166,7 @@ def no_letter(place: tuple[int, int]) -> NotFoundError:
 
 def _at(consumer: Consumer, topic: str, places: set[tuple[int, int]]) -> Iterator[Message]:
     partitions = {(topic, partition) for partition, _ in places}
-    lows, highs = (catalog.offsets(consumer, partitions, time) for time in (catalog.EARLIEST, catalog.LATEST))
+    lows, highs = (catalog.offsets(consumer, partitions, end) for end in (catalog.EARLIEST, catalog.LATEST))
     held = sorted(((topic, p), offset) for p, offset in places if lows[topic, p] <= offset < highs[topic, p])
     ends, starts = {where: offset + 1 for where, offset in held}, dict(reversed(held))
     return (each for each in read_range(consumer, ends, starts) if (each.partition(), each.offset()) in places)
@@ -166,7 +178,7 @@ def _decode(message: Message) -> DeadLetter:
         return dead_letters.decode(message.value(), message.key(), headers)
     except UnreadableError as error:
         origin = message.topic() or "", message.partition() or 0, message.offset() or 0, message.timestamp()[1]
-        return DeadLetter(Record(*origin, message.key(), message.value(), headers), "foreign", str(error), None, False)
+        return DeadLetter(Record(*origin, message.key(), message.value(), headers), FOREIGN, str(error), None, False)
 
 
 def _text(value: bytes | None) -> str | None:

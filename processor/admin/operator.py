@@ -8,23 +8,22 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import msgspec
 from msgspec.structs import replace
 
-from processor.admin import health, overview, timeline, views
+from processor.admin import health, overview, replays, selection, timeline, views
 from processor.admin.dispatch import UnansweredError
 from processor.admin.errors import ForbiddenError, InapplicableError, NotFoundError
 from processor.admin.letters import no_letter, place_of
 from processor.admin.reach import Reach
-from processor.admin.views import Letter, Page, Result, Target, moment
+from processor.admin.views import Letter, Mending, Page, Result, Target, moment
 from processor.app import App
 from processor.core import limits
 from processor.core.errors import SagaError
 from processor.core.instance import Instance, Queued
 from processor.core.operations import Action, Command
-from processor.core.rules import REFUSALS
 from processor.core.times import to_millis
 from processor.engine.placement import home_of
 from processor.kafka.cluster import KafkaTroubleError
@@ -33,10 +32,10 @@ from processor.mirror.database import PostgresTroubleError
 from processor.mirror.search import Filter
 from processor.settings import Settings
 from processor.stored import changelog, inbox
+from processor.wire.dead_letters import DeadLetter
 
-__all__ = ["Filter", "Operator", "Target"]
+__all__ = ["Filter", "Mending", "Operator", "Target"]
 
-Mending = Literal["retry", "skip", "terminate"]
 Progress = Callable[[int], None]  # Is told how many more are done.
 
 SEARCH_SECONDS = 0.08  # After this, a page is given as it is, with a cursor.
@@ -189,50 +188,28 @@ class Operator:
     # Mending many.
 
     def select(self, action: Mending, wanted: Filter) -> views.Selection:
-        """Lists all first, so that an instance which fails again meanwhile is not taken twice."""
-        fitting = ("waiting", "running", "suspended") if action == "terminate" else ("suspended",)
+        """What `mend_all` would act on, with its failures by cause. It first waits for the mirror to catch up."""
         wanted = self._narrow(wanted)
-        wanted = replace(wanted, statuses=tuple(status for status in wanted.statuses if status in fitting))
-        targets: dict[Target, tuple[Target, str | None, int]] = {}
-        causes: dict[tuple[str, str, str], views.Cause] = {}
-        cursor: search.Cursor | None = search.START
         with self._reach.mirror() as mirror:
-            notes, sagas = self._reach.doubts(mirror, MIRROR_PATIENCE), self._reach.sagas(mirror, wanted.saga)
-            while cursor is not None:
-                page, cursor = mirror.search(sagas, wanted, cursor, AT_ONCE)
-                for found in page:
-                    target, failure = Target(found.saga, found.tenant, found.business_id), found.instance.failure
-                    targets[target] = target, failure.id if failure else None, found.instance.run
-                    if failure is not None:
-                        key, at = (found.saga, failure.input, failure.kind), moment(failure.at)
-                        error = timeline.error_of(found.instance) or ""
-                        cause = causes.setdefault(key, views.Cause(*key, 0, error, at, at))
-                        cause.count, cause.first, cause.last = (
-                            cause.count + 1,
-                            min(cause.first, at),
-                            max(cause.last, at),
-                        )
-        oldest_first = list(targets.values())[::-1]
-        return views.Selection(action, oldest_first, sorted(causes.values(), key=lambda each: -each.count), notes)
+            notes = self._reach.doubts(mirror, MIRROR_PATIENCE)
+            return selection.select(mirror, self._reach.sagas(mirror, wanted.saga), action, wanted, notes)
 
     def mend_all(
-        self, selection: views.Selection, *, dry_run: bool = False, progress: Progress = lambda _: None
+        self, chosen: views.Selection, *, dry_run: bool = False, progress: Progress = lambda _: None
     ) -> views.BulkResult:
-        outcomes, statuses, targets = Counter[str](), Counter[str](), iter(() if dry_run else selection.targets)
+        outcomes, statuses, targets = Counter[str](), Counter[str](), iter(() if dry_run else chosen.targets)
         while part := list(islice(targets, AT_ONCE)):
             dispatch = self._reach.dispatch(self.by)
             parcels = [
-                dispatch.command(selection.action, *self._allow(target), failure=failure, run=run)
+                dispatch.command(chosen.action, *self._allow(target), failure=failure, run=run)
                 for target, failure, run in part
             ]
             for reply in dispatch.send(parcels, PATIENCE):
                 outcomes[reply.outcome] += 1
                 statuses[reply.status or ""] += reply.outcome == "done"
                 progress(1)
-        matched = len(selection.targets)
-        return views.BulkResult(
-            selection.action, matched, selection.causes, dict(outcomes), dict(+statuses), selection.notes
-        )
+        matched = len(chosen.targets)
+        return views.BulkResult(chosen.action, matched, chosen.causes, dict(outcomes), dict(+statuses), chosen.notes)
 
     # Dead letters. They are read from Kafka; the mirror only knows which were replayed.
 
@@ -274,29 +251,11 @@ class Operator:
         self, ids: list[str], *, dry_run: bool = False, progress: Progress = lambda _: None
     ) -> list[views.Replayed]:
         """Each goes through the inbox to the saga that refused it, and applies once however often it is given."""
-        dispatch, results = self._reach.dispatch(self.by), list[views.Replayed]()
-        sent: dict[str, str] = {}
-
-        def parcels() -> Iterator[tuple[int, inbox.Parcel]]:
-            for letter, whole in self._fetch_letters(ids):
-                mark = inbox.Replay(str(uuid.uuid4()), dispatch.by, *place_of(letter.id), whole.reason in REFUSALS)
-                parcel = inbox.Parcel(whole.record, None if whole.saga is None else [whole.saga], mark)
-                if (
-                    letter.pointer
-                    or letter.reason == "foreign"
-                    or len(inbox.encode(parcel)) > 1.5 * limits.RECORD_BYTES
-                ):
-                    results.append(views.Replayed(letter.id, "unreadable", None, letter.error))
-                elif dry_run:
-                    results.append(views.Replayed(letter.id, "dry-run"))
-                else:
-                    sent[mark.command] = letter.id
-                    yield mark.partition, parcel
-
+        results = []
         for _ in self._fetch_letters(ids):  # One wrong id stops them all, before any is sent.
             pass
-        for reply in dispatch.send(parcels(), PATIENCE):
-            results.append(views.Replayed(sent[reply.command], reply.outcome, reply.status, reply.detail))
+        for result in replays.replay(self._reach.dispatch(self.by), self._fetch_letters(ids), dry_run):
+            results.append(result)
             progress(1)
         return sorted(results, key=lambda each: place_of(each.id))
 
@@ -382,7 +341,7 @@ class Operator:
                 detail.history, detail.earlier = timeline.history(mirror.history(*name, before), limit)
             return live or (found.instance if (found := mirror.instance(*name)) else None)
 
-    def _fetch_letters(self, ids: list[str]) -> Iterator[tuple[Letter, Any]]:
+    def _fetch_letters(self, ids: list[str]) -> Iterator[tuple[Letter, DeadLetter]]:
         letters = self._reach.letters
         with letters.reading() as consumer:
             for letter, whole in letters.fetch(consumer, ids):

@@ -9,6 +9,7 @@ from processor.core.times import EARLIEST, LATEST, to_datetime
 
 T = TypeVar("T")
 
+Mending = Literal["retry", "skip", "terminate"]
 Counts = dict[str, dict[str, int]]  # Instances by saga and status.
 
 
@@ -223,7 +224,7 @@ class Result(Struct):
 class Selection(Struct):
     """The instances that a bulk action is for, each with the failure or the run that was seen."""
 
-    action: Literal["retry", "skip", "terminate"]
+    action: Mending
     targets: list[tuple[Target, str | None, int]]
     causes: list[Cause]
     notes: list[str]

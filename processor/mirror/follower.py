@@ -15,7 +15,8 @@ from processor.mirror.positions import CHANGELOG, Extent, Position
 from processor.mirror.source import Source
 from processor.mirror.writer import Writer
 
-GATHER_SECONDS = 0.1, 2.0  # When idle, and at most. A longer batch writes an instance once for more of its steps.
+# A longer batch writes an instance once for more of its steps, so each few megabytes buy a batch another second.
+LEAST_SECONDS, MOST_SECONDS, BYTES_PER_SECOND = 0.2, 2.0, 4 << 20
 BATCH_BYTES = 64 << 20
 SURVEY_SECONDS = 1.0
 LEAST_TOMBSTONE_MS = 600_000  # A topic that keeps none must not make a running mirror rebuild without end.
@@ -43,20 +44,25 @@ class Follower:
             writing = thread.submit(self._review)
             while True:
                 batch = self._gather(erasures, writing)
-                if (due := positions.now() - self._latest[CHANGELOG].at > SURVEY_SECONDS * 1000) and not self._survey():
+                moved = [p.offsets for p in self._read.values()] != [p.offsets for p in self._stored.values()]
+                if not moved and positions.now() - self._latest[CHANGELOG].at < SURVEY_SECONDS * 1000:
+                    continue
+                if not self._survey():  # After the reading, so that nothing of a recreated topic is written.
                     return writing.result()
-                if due or [p.offsets for p in self._read.values()] != [p.offsets for p in self._stored.values()]:
-                    batch.seal()
-                    self._note_progress()
-                    writing.result()
-                    before, self._stored = self._stored, copy.deepcopy(self._read)
-                    writing = thread.submit(self._write, batch, before, self._stored)
+                batch.seal()
+                self._note_progress()
+                writing.result()
+                before, self._stored = self._stored, copy.deepcopy(self._read)
+                writing = thread.submit(self._write, batch, before, self._stored)
 
     def _gather(self, erasures: Erasures, writing: Future[None]) -> Batch:
-        batch, began = Batch(self.source.app, erasures), time.monotonic()
-        while batch.size < BATCH_BYTES and (spent := time.monotonic() - began) < GATHER_SECONDS[1]:
-            if not self.source.read(batch, self._read) and spent > GATHER_SECONDS[0] and writing.done():
+        batch = Batch(self.source.app, erasures)
+        began = last_came = time.monotonic()
+        while batch.size < BATCH_BYTES and (now := time.monotonic()) < began + MOST_SECONDS:
+            if writing.done() and now > min(last_came, began + batch.size / BYTES_PER_SECOND) + LEAST_SECONDS:
                 break
+            if self.source.read(batch, self._read):
+                last_came = time.monotonic()
         return batch
 
     def _survey(self) -> bool:

@@ -21,7 +21,7 @@ class Position(Struct):
 
     @property
     def rebuilding(self) -> bool:
-        return any(offset < end for offset, end in zip(self.offsets, self.rebuilt_at, strict=True))
+        return any(offset < end for offset, end in zip(self.offsets, self.rebuilt_at, strict=False))
 
 
 @dataclass(frozen=True)
@@ -87,11 +87,15 @@ def _resume_journal(connection: Connection, app: str, stored: Position | None, e
             connection.execute(f"DELETE FROM saga.{table} WHERE app = %s", [app])
         if any(extent.starts):
             record_gap(connection, app, None, extent.at, "The journal's oldest records had expired.")
-    elif _replaced(stored, extent):
+    elif stored.topic_id != extent.topic_id:
         record_gap(connection, app, stored.current_to, extent.at, "The journal was recreated.")
     else:
-        if any(offset < start for offset, start in zip(stored.offsets, extent.starts, strict=True)):
-            record_gap(connection, app, stored.current_to, extent.at, "Records of the journal expired unread.")
+        offsets = stored.offsets + extent.starts[len(stored.offsets) :]
+        held = zip(extent.starts, offsets, extent.ends, strict=True)
+        if not all(start <= offset <= end for start, offset, end in held):
+            record_gap(connection, app, stored.current_to, extent.at, "Records of the journal expired or were lost.")
+        stored.offsets = list(map(min, offsets, extent.ends))
+        stored.rebuilt_at = list(map(min, stored.rebuilt_at, extent.ends))
         return stored
     return _beginning(extent)
 

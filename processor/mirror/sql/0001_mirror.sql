@@ -50,7 +50,7 @@ CREATE TABLE saga.history_rows (
     entries text NOT NULL
 );
 CREATE INDEX history_by_instance ON saga.history_rows (lot, id, place);
-CREATE INDEX history_by_age ON saga.history_rows (at);
+CREATE INDEX history_by_age ON saga.history_rows (app, at);
 
 CREATE TABLE saga.erasures (id uuid PRIMARY KEY, app text NOT NULL, at bigint NOT NULL, given_by text);
 
