@@ -14,6 +14,7 @@ from processor.engine.overlay import View
 from processor.kafka.catalog import Partition
 from processor.runtime import clock
 from processor.runtime.feed import Feed
+from processor.runtime.history import HeldHistory
 from processor.runtime.session import Session
 from processor.runtime.store import Checkpoint, HomeStore
 from processor.runtime.transactions import Load
@@ -33,6 +34,7 @@ class Home:
         self._checkpoint, self._report = checkpoint, report
         [stored] = store.get_many([keys.PROGRESS])
         self.progress = changelog.decode_progress(stored) if stored else Progress()
+        self._history = HeldHistory(self.progress, session.topics.journal, self.number)
         self.inbox = self._feed(session.topics.inbox, self.number)
         self.feeds = [self.inbox]
         self.committed: dict[Partition, int] = {}  # The group's offsets, as this owner left them.
@@ -75,7 +77,7 @@ class Home:
         self.unparked = max(now, self.unparked + 1)
 
     def has_news(self, now: int) -> bool:
-        if self.batch is not None or now - self._refreshed_at > REFRESH_MS:
+        if self.batch is not None or now - self._refreshed_at > REFRESH_MS or self._history.is_due(now):
             return True
         return now - self._sealed_at > MARKER_DELAY_MS and self._positions() != self._sealed
 
@@ -94,7 +96,8 @@ class Home:
             progress.positions[topic].offsets[partition] = offset
 
         moved = {where: offset for where, offset in positions.items() if self._sealed.get(where) != offset}
-        stored = changelog.encode(progress) if moved or batch.effects.table.changes else None
+        changed = self._history.exchange(batch.effects, now) or moved or batch.effects.table.changes
+        stored = changelog.encode(progress) if changed else None
         if now - self._refreshed_at > REFRESH_MS:
             moved, self._refreshed_at = dict(positions), now
         moved[self.inbox.topic, self.number] = self.inbox.position

@@ -26,6 +26,7 @@ from processor.runtime.upkeep import Upkeep
 
 BATCH_SECONDS = 0.2  # When behind. An idle worker commits at once.
 BATCH_BYTES = 32 << 20
+SMALL_BYTES = 100_000
 STUCK_SECONDS = 45
 
 log = structlog.get_logger(__name__)
@@ -160,7 +161,11 @@ class Pump:
         if self._sealed and time.monotonic() >= self._resend_at and (proof := self.membership.proof()) is not None:
             loads = [load for _, load in self._sealed]
             self._landed, self._launched = host.committing(loads), time.monotonic()
-            self._flight = self._loop.run_in_executor(self._thread, session.transactions.commit, loads, proof)
+            if sum(load.effects.size for load in loads) < SMALL_BYTES:
+                self.reader.attentive.clear()  # Taking records one by one meanwhile would only slow the commit.
+            commit = self._thread.submit(session.transactions.commit, loads, proof)
+            commit.add_done_callback(lambda _: self.reader.attentive.set())
+            self._flight = asyncio.wrap_future(commit)
             self._flight.add_done_callback(lambda _: self.wake())
         return sealing
 

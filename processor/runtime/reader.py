@@ -20,6 +20,7 @@ from processor.runtime import clock
 from processor.runtime.feed import Feed
 
 BUFFER_BYTES = 48 << 20  # For all feeds together. Each may overshoot its share by one fetch.
+DOZE = 0.03
 TUNING = {
     "queued.min.messages": 20_000,
     "queued.max.messages.kbytes": 16_000,
@@ -39,6 +40,8 @@ class Reader:
         self._filling: set[Feed] = set()
         self._paused: set[Feed] = set()
         self._orders: deque[tuple[bool, list[Feed]]] = deque()
+        self.attentive = threading.Event()  # While it is clear, records gather in librdkafka for a moment.
+        self.attentive.set()
         self.pulse = time.monotonic()
         self.refusals: dict[str, str] = {}  # By topic: why Kafka does not let us read it.
         threading.Thread(target=self._run, name="reader", daemon=True).start()
@@ -55,6 +58,7 @@ class Reader:
                 self.pulse = time.monotonic()
                 self._follow_orders()
                 self._regulate()
+                self.attentive.wait(DOZE)
                 if (first := self._consumer.poll(0.005 if self._paused else 0.05)) is not None:
                     self._distribute([first, *self._consumer.consume(20_000, 0)])
                     self._wake()

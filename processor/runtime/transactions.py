@@ -18,7 +18,7 @@ from processor.runtime.store import Checkpoint, LocalStore, mark
 from processor.stored import keys
 from processor.stored.manifest import OwnTopics
 
-TUNING = {"transaction.timeout.ms": 10_000, "retry.backoff.ms": 1, "retry.backoff.max.ms": 100, "linger.ms": 2}
+TUNING = {"transaction.timeout.ms": 10_000, "retry.backoff.ms": 1, "retry.backoff.max.ms": 100, "linger.ms": 1}
 BATCH_BYTES = 1_000_000
 ATTEMPT = 2.0  # Seconds for one try of a call, so that a hang can be told from an outage.
 GIVE_UP = 30.0
@@ -82,9 +82,8 @@ class Transactions:
     def commit(self, loads: list[Load], proof: object) -> None:
         self.pulse = time.monotonic()
         self._producer.begin_transaction()
-        # While the last transaction is still ending, librdkafka retries offsets after 1 ms, but records after 20.
-        self._send_offsets(loads, proof)  # 1. The broker checks that we are still a member.
-        self._produce(loads)  # 2. State, emissions, forwards, dead letters and history.
+        self._produce(loads)  # 1. State, emissions, forwards, dead letters and history.
+        self._send_offsets(loads, proof)  # 2. The broker checks that we are still a member.
         self._check_manifest()  # 3. No newer release wants a record that we skipped.
         self._persist(self._producer.commit_transaction)  # 4. All of it becomes visible.
         self._write_locally(loads)  # 5. A crash before this only costs a short restore.

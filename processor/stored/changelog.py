@@ -25,6 +25,7 @@ class Progress(Struct, array_like=True, tag=FORMAT):
     positions: dict[str, Reached] = {}
     counts: dict[str, dict[str, int]] = {}  # Instances by saga and status.
     misplaced: set[str] = set()  # Topics that turned out not to be partitioned by tenant.
+    history: list[bytes] = []  # Pages that are committed, and not in the journal yet.
 
 
 class Claim(Struct, array_like=True, gc=False, tag=FORMAT):

@@ -1,6 +1,7 @@
 """Makes the Kafka record for an event, by the wire contract and its topic's own conventions."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from operator import attrgetter
 
 import msgspec
@@ -49,7 +50,7 @@ class Outlet:
     ) -> tuple[bytes, bytes, Headers, int]:
         """Value, key, headers and their size. `context` holds the headers that say who sent it and why."""
         value, key = self._write(event), tenant or default_key
-        moment = times.to_datetime(time).isoformat("T", "milliseconds").encode()
+        moment = b"%b.%03d+00:00" % (_second(time // 1000), time % 1000)
         headers = [*self._fixed, ("ce_id", event_id.encode()), ("ce_time", moment), *context]
         if tenant:
             headers.append(("ce_tenantid", tenant))
@@ -84,6 +85,11 @@ class Outlet:
                 raise StepError(f"{self.name} cannot be sent: the header {name} is set for you. Use another name.")
         # The client cuts a `str` value at U+0000.
         return [(str(name), value.encode() if isinstance(value, str) else value) for name, value in own.items()]
+
+
+@lru_cache(maxsize=256)
+def _second(seconds: int) -> bytes:
+    return times.to_datetime(seconds * 1000).isoformat().removesuffix("+00:00").encode()
 
 
 def _structure(data: bytes, headers: Headers) -> tuple[bytes, Headers]:
