@@ -79,11 +79,11 @@ class Home:
     def has_news(self, now: int) -> bool:
         if self.batch is not None or now - self._refreshed_at > REFRESH_MS or self._history.is_due(now):
             return True
-        return now - self._sealed_at > MARKER_DELAY_MS and self._positions() != self._sealed
+        return now - self._sealed_at > MARKER_DELAY_MS and self.positions() != self._sealed
 
     def seal(self, now: int) -> Load:
         """Closes the open batch. The next one is laid over it, so work goes on while it commits."""
-        batch, positions, progress = self.open_batch(now), self._positions(), self.progress
+        batch, positions, progress = self.open_batch(now), self.positions(), self.progress
         for (saga, old, new), count in batch.seal(max(now, self.unparked + 1)).items():
             counts = progress.counts.setdefault(saga, {})
             for status, change in ((old, -count), (new, count)):
@@ -113,7 +113,7 @@ class Home:
         for shelf in (self.runnable, self.timed, self.parked) if load.effects.index else ():
             shelf.learn(load.effects.index)
 
-    def _positions(self) -> dict[Partition, int]:
+    def positions(self) -> dict[Partition, int]:
         return {(feed.topic, feed.partition): feed.position for feed in self.feeds}
 
     def _feed(self, topic: str, partition: int) -> Feed:

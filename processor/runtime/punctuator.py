@@ -102,7 +102,9 @@ class Punctuator:
         for home in running.values():
             committed |= home.committed
         for each in self.rounds:
-            each.marks = {where: end for where, end in each.marks.items() if committed.get(where, 0) < end}
+            # What a home has taken from its own partitions has reached it, committed or not.
+            reached = committed | each.homes[0].positions() if len(each.homes) == 1 else committed
+            each.marks = {where: end for where, end in each.marks.items() if reached.get(where, 0) < end}
 
         if passed := [each for each in self.rounds if not each.marks and each.inbox_ends is None]:
             inboxes = [(home.inbox.topic, home.number) for each in passed for home in each.homes]

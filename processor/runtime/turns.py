@@ -11,8 +11,8 @@ from processor.runtime.home import LARGEST_SLICE, SMALLEST_SLICE, Home
 from processor.runtime.merge import Slice, next_slice
 
 RETRY_MS = 200
-SLICES = 10
-WOKEN = 1500  # So that a flood of timeouts leaves room for events.
+SLICES = 6
+WOKEN = 500  # So that a flood of timeouts leaves room for events.
 
 
 @dataclass(slots=True)
