@@ -45,12 +45,13 @@ def for_authorization(error: KafkaError, what: str, app: str | None) -> str:
     if error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
         right = f"Read on the group {app}"
     elif error.code() == KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
-        right = f"Write on the transactional ids that start with {app}:"
+        right = f"Write on the transactional ids {app}:*"
     elif error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
         operation = next((right for verb, right in _TOPIC_RIGHTS.items() if what.startswith(verb)), None)
         topic = re.search(r"the topic (\S+)|([\w.-]+) \[\d+\]", f"{what} {error.str()}")
         named = f"the topic {topic[1] or topic[2]}" if topic else "a topic"
         right = f"{operation or ('Write' if topic else 'Read or Write')} on {named}"
+        right += ", which comes with Read or Write" * (operation == "Describe")
     else:
         right = "a right on the cluster"
     return f"This client lacks {right}. `saga provision APP --print` lists the rights to grant"
