@@ -9,6 +9,7 @@ ARG BASE=docker.io/library/python:3.13-slim
 FROM ${BASE} AS build
 COPY pyproject.toml README.md requirements.txt pytest_saga.py /source/
 COPY processor /source/processor
+COPY k8s/base /source/k8s/base
 # Every dependency is a wheel, at the version that the tests ran on.
 RUN python3 -m venv /opt/saga \
     && /opt/saga/bin/pip install --no-cache-dir --disable-pip-version-check --only-binary :all: \
