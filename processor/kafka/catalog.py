@@ -12,13 +12,11 @@ from processor.kafka.cluster import TIMEOUT, Cluster
 Partition = tuple[str, int]
 LATEST, EARLIEST = -1, -2
 
-# librdkafka does not ask again when a partition is new, or its leader has just changed.
-_ELECTING = (
-    KafkaError.NOT_LEADER_FOR_PARTITION,
-    KafkaError.LEADER_NOT_AVAILABLE,
-    KafkaError.OFFSET_NOT_AVAILABLE,
-    KafkaError.UNKNOWN_TOPIC_OR_PART,
-)
+_PAUSE = 0.05
+_LEADER_MOVED = {
+    *("NOT_LEADER_FOR_PARTITION", "LEADER_NOT_AVAILABLE", "FENCED_LEADER_EPOCH", "UNKNOWN_LEADER_EPOCH"),
+    *("OFFSET_NOT_AVAILABLE", "UNKNOWN_TOPIC_OR_PART", "_DESTROY_BROKER", "_TRANSPORT", "_UNKNOWN_PARTITION"),
+}
 
 
 @dataclass(frozen=True)
@@ -63,11 +61,14 @@ def offsets(
     deadline = monotonic() + timeout
     while True:
         try:
-            return by_partition(consumer.offsets_for_times(asked, timeout))
+            return by_partition(consumer.offsets_for_times(asked, max(deadline - monotonic(), _PAUSE)))
         except KafkaException as exception:
-            if exception.args[0].code() not in _ELECTING or monotonic() > deadline:
+            if exception.args[0].name() not in _LEADER_MOVED or monotonic() > deadline:
                 raise
-            sleep(0.05)
+        # librdkafka repeats the question under the old leader's epoch, and keeps "no leader" until its next refresh.
+        sleep(_PAUSE)
+        for topic in {each.topic for each in asked}:
+            consumer.list_topics(topic, max(deadline - monotonic(), _PAUSE))
 
 
 def by_partition(answers: list[TopicPartition]) -> dict[Partition, int]:

@@ -119,5 +119,4 @@ class Homes:
                 transactions.fence(services.cluster, services.name, owner)
         # In this order: a zombie whose offsets were accepted can still commit what it wrote to the changelog.
         services.inspector.committed(inboxes, STABLE)
-        ends = services.inspector.high_watermarks((session.topics.changelog, number) for number in numbers)
-        return {number: end for (_, number), end in ends.items()}
+        return transactions.changelog_ends(services.cluster, session.topics.changelog, numbers)

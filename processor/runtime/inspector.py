@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer, ConsumerGroupState, TopicPartition
 
 from processor.kafka import catalog
 from processor.kafka.catalog import Partition
@@ -37,8 +38,16 @@ class Inspector:
             answers = consumer.committed([TopicPartition(*each) for each in inboxes], PATIENCE)
         if not (owners := {answer.metadata for answer in answers if answer.metadata}):
             return set()
-        group = self._cluster.admin.describe_consumer_groups([self._app], request_timeout=PATIENCE)[self._app].result()
-        return owners - {member.group_instance_id for member in group.members}
+        return owners - {member.group_instance_id for member in self._group().members}
+
+    def shares(self) -> dict[str, int]:
+        """How many homes each worker was assigned. Nothing during a rebalance."""
+        group = self._group()
+        members = group.members if group.state == ConsumerGroupState.STABLE else []
+        return {member.group_instance_id or "": len(member.assignment.topic_partitions) for member in members}
+
+    def _group(self) -> Any:
+        return self._cluster.admin.describe_consumer_groups([self._app], request_timeout=PATIENCE)[self._app].result()
 
     def forget_topics(self) -> None:
         """librdkafka would not see added partitions for a while."""

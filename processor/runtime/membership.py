@@ -19,7 +19,7 @@ class Membership:
         self.joined = False
         self.refusal: str | None = None
         self._revoked: set[int] = set()
-        self._consumer.subscribe([inbox], on_assign=self._assign, on_revoke=self._revoke, on_lost=self._lose)
+        self._subscribed = False
 
     def poll(self) -> set[int]:
         """Gives the homes that were taken away, also those that have come back since.
@@ -27,6 +27,9 @@ class Membership:
         To be called only between transactions: it tells the group that they are free.
         """
         try:
+            if not (self._subscribed or self._consumer.memberid() or self.owned):
+                self._consumer.subscribe([self._inbox], self._assign, self._revoke, self._lose)
+                self._subscribed = True
             while (message := self._consumer.poll(0)) is not None:
                 if (error := message.error()) is not None:
                     self._complain(error)
@@ -40,6 +43,11 @@ class Membership:
         metadata = self._consumer.consumer_group_metadata()
         # Asked second: an id that was lost cannot come back before the next poll.
         return metadata if self.joined and self._consumer.memberid() else None
+
+    def rejoin(self) -> None:
+        """Makes the group rebalance. The next polls give up the homes, and join again."""
+        self._consumer.unsubscribe()
+        self._subscribed = False
 
     def leave(self) -> None:
         """A static member that only closes keeps its homes until its session ends."""
@@ -65,7 +73,7 @@ class Membership:
         self.joined = False
 
     def _complain(self, error: KafkaError) -> None:
-        if error.code() == KafkaError.FENCED_INSTANCE_ID or (error.fatal() and "fenced" in error.str().lower()):
+        if error.code() == KafkaError.FENCED_INSTANCE_ID or "Static consumer fenced" in error.str():
             raise SagaError(
                 f"Another worker has joined as {self._worker}, so this one stops. "
                 "Give each its own SAGA_WORKER_NAME and SAGA_STATE_DIR."

@@ -51,7 +51,7 @@ class Pump:
         self.membership = Membership(services.cluster, services.name, session.topics.inbox, services.worker)
         self.reader = Reader(services.cluster, services.name, self._wake_from_thread, self._crash)
         self.homes = Homes(services, self.reader, conditions, self._report, self.wake)
-        self.upkeep = Upkeep(self.homes, self.reader, conditions, self._doubt)
+        self.upkeep = Upkeep(self.homes, self.reader, conditions, self._doubt, self.membership.rejoin)
         self.punctuator = Punctuator(self.homes, conditions, self.upkeep.survey, self.wake)
         self.stopping = False
         self._thread = ThreadPoolExecutor(1, "commit")
@@ -186,6 +186,8 @@ class Pump:
             self._doubt(self.session, error if isinstance(error, StoreError) else None)
         else:
             raise error
+        if self.session is not None and self.session.transactions.worn:
+            self._doubt(self.session, None)
 
     def _doubt(self, session: Session | None, error: Exception | None) -> None:
         """Forgets all that is not committed. The homes are taken over again, from their local stores."""
@@ -193,7 +195,7 @@ class Pump:
             self._store_error = error
         if session is self.session and session is not None:
             if error is None:
-                log.info("The manifest has changed.")
+                log.info("The homes are taken over anew: the manifest has changed, or Kafka was slow to commit.")
             else:
                 self.conditions.set("session", status.explain(error, self.services.store.folder))
             self.homes.drop(self.homes.numbers)

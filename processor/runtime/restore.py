@@ -14,7 +14,7 @@ SLICE = 10_000
 
 
 class Restore:
-    """Reads up to `end`, the high watermark: what lies between that and the last stable offset may yet commit."""
+    """Reads up to `end`, past the last stable offset: what lies behind an open transaction may have committed."""
 
     def __init__(self, session: Session, store: HomeStore, end: int) -> None:
         topic, now = session.topics.changelog, clock.now()

@@ -54,6 +54,28 @@ def fence(cluster: Cluster, app: str, worker: str) -> None:
     cluster.producer(TUNING, {"transactional.id": transactional_id(app, worker)}).init_transactions(ATTEMPT)
 
 
+def changelog_ends(cluster: Cluster, topic: str, homes: list[int]) -> dict[int, int]:
+    """Writes a tombstone to each home's changelog, and gives the offsets after those.
+
+    Asking for the high watermark would not do: a leader that was cut off answers with an old one, but cannot write.
+    """
+    producer, ends, errors = cluster.producer({"linger.ms": 0}, {"message.timeout.ms": 4000}), {}, []
+
+    def note(error: KafkaError | None, message: Message) -> None:
+        if error is None and (offset := message.offset()) is not None and offset >= 0:
+            ends[message.partition() or 0] = offset + 1
+        else:
+            errors.append(error or KafkaError(KafkaError._TIMED_OUT))
+
+    producer.list_topics(topic, ATTEMPT)  # Else it may wait half a second before it asks for its id.
+    for home in homes:
+        producer.produce(topic, None, keys.TAKEOVER, home, on_delivery=note)
+    producer.flush()
+    if errors:
+        raise KafkaException(errors[0])
+    return ends
+
+
 class Transactions:
     """Any error but ResendError leaves the outcome unknown: make a new one, and take every home over again."""
 
@@ -70,6 +92,7 @@ class Transactions:
         self._topics, self._worker, self._manifest_end = OwnTopics.of(app), worker, manifest_end
         self._inspector, self._store = inspector, store
         self.pulse = time.monotonic()
+        self.worn = False  # The producer has to be replaced before its next transaction.
         fixed = {
             "transactional.id": transactional_id(app, worker),
             "batch.size": min(BATCH_BYTES, smallest_limit),  # librdkafka does not split a batch that a topic refuses.
@@ -85,7 +108,7 @@ class Transactions:
         self._produce(loads)  # 1. State, emissions, forwards, dead letters and history.
         self._send_offsets(loads, proof)  # 2. The broker checks that we are still a member.
         self._check_manifest()  # 3. No newer release wants a record that we skipped.
-        self._persist(self._producer.commit_transaction)  # 4. All of it becomes visible.
+        self._end(self._producer.commit_transaction)  # 4. All of it becomes visible.
         self._write_locally(loads)  # 5. A crash before this only costs a short restore.
 
     def _produce(self, loads: list[Load]) -> None:
@@ -113,7 +136,7 @@ class Transactions:
         except KafkaException as exception:
             if exception.args[0].code() not in _REBALANCED or exception.args[0].fatal():
                 raise
-            self._persist(self._producer.abort_transaction)
+            self._end(self._producer.abort_transaction)
             raise ResendError from None
 
     def _write_locally(self, loads: list[Load]) -> None:
@@ -124,6 +147,12 @@ class Transactions:
             if load.progress is not None:
                 changes[load.home][keys.PROGRESS] = load.progress
         self._store.write(changes)
+
+    def _end(self, call: Callable[[float], object]) -> None:
+        began = time.monotonic()
+        self._persist(call)
+        # The request may have been sent twice, and a late copy would end the next transaction halfway (KAFKA-17754).
+        self.worn = time.monotonic() - began > ATTEMPT
 
     def _persist(self, call: Callable[[float], object]) -> None:
         deadline = time.monotonic() + GIVE_UP

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+import structlog
 from confluent_kafka import KafkaException, TopicPartition
 
 from processor.conditions import Conditions
@@ -21,12 +22,20 @@ INTERVAL = 2.0
 TIDY_SECONDS = 60
 STALE_MS = 3_600_000  # The copy of a home that moved away may hold data that has been erased since.
 
+log = structlog.get_logger(__name__)
+
 
 class Upkeep:
     def __init__(
-        self, homes: Homes, reader: Reader, conditions: Conditions, doubt: Callable[[Session, Exception | None], None]
+        self,
+        homes: Homes,
+        reader: Reader,
+        conditions: Conditions,
+        doubt: Callable[[Session, Exception | None], None],
+        rejoin: Callable[[], None],
     ) -> None:
         self._homes, self._reader, self._conditions, self._doubt = homes, reader, conditions, doubt
+        self._rejoin, self._short_shares = rejoin, dict[str, int]()
         self._tidied = time.monotonic()
         self.ends: dict[Partition, int] = {}  # The high watermarks of what the homes read, for the lag.
 
@@ -37,6 +46,7 @@ class Upkeep:
             with services.cluster.asking("answer"):
                 read = [(feed.topic, feed.partition) for home in self._homes.running.values() for feed in home.feeds]
                 self.ends = await asyncio.to_thread(services.inspector.high_watermarks, [manifest, *read])
+                await self._find_orphans(session)
             services.cluster.admin.poll(0)
             self._conditions.clear("kafka")
             if self.ends[manifest] != session.manifest_end:
@@ -60,6 +70,22 @@ class Upkeep:
                 session.partition_counts[topic] = counts[topic]
                 for home in self._homes.running.values():
                     self._reader.add(home.add_partitions())
+
+    async def _find_orphans(self, session: Session) -> None:
+        """A worker that restarts while it gives a home up gets its share back with no rebalance: nobody has that home.
+
+        Every handover looks like that for a moment, so it takes two looks.
+        """
+        shares = await asyncio.to_thread(session.services.inspector.shares)
+        if (
+            shares
+            and shares == self._short_shares
+            and min(shares, key=lambda w: (shares[w], w)) == session.services.worker
+        ):
+            log.warning("A home has no owner, so the group is made to rebalance.")
+            self._rejoin()
+            shares = {}
+        self._short_shares = shares if sum(shares.values()) < session.manifest.homes else {}
 
     def _tidy_store(self, session: Session) -> None:
         store = session.services.store

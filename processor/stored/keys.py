@@ -4,6 +4,7 @@ from processor.core.cause import Name
 from processor.stored.formats import DamagedError
 
 INSTANCE, CLAIM, QUEUED, PROGRESS = b"i", b"c", b"q", b"p"
+TAKEOVER = b"t"  # Only ever a tombstone, by which a new owner finds the end of the changelog.
 
 
 def part(text: bytes) -> bytes:
