@@ -8,6 +8,8 @@ from processor.core.instance import Record
 from processor.engine.batch import Batch
 from processor.engine.contract import contract_of
 from processor.engine.release import Release
+from processor.stored.changelog import decode_instance
+from processor.stored.keys import name_of
 from processor.stored.manifest import Manifest, Registered, schema_key
 from processor.wire.avro.schemas import schema_of, subject_of
 from processor.wire.outgoing import Outlet
@@ -75,6 +77,14 @@ def batch(below=None, homes=1, home=0):
     made = Batch(release(homes), home, below)
     made.rules.set_clocks(NOW, NOW)
     return made
+
+
+def instance_after(records, saga, business_id):
+    """The instance as one batch of the records leaves it, and that batch."""
+    made = batch()
+    assert made.take(records) == len(records)
+    made.seal(NOW)
+    return decode_instance(made.effects.table.changes[name_of(saga, "acme", business_id).identity]), made
 
 
 @cache

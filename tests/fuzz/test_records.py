@@ -87,13 +87,11 @@ def test_a_mangled_cloudevent_with_data_in_base64_is_applied_or_refused():
 
 
 def test_junk_among_good_records_changes_nothing_for_them():
-    mangler, batch = Mangler(3), bench.batch()
-    records = []
+    mangler, records = Mangler(3), []
     for number in range(500):
         junk = record_of(mangler.choice(EVENTS[4:]), number)
         records += [mangle(mangler, junk), record_of(lab.Count("good"), number)]
-    assert batch.take(records) == len(records)
-    [tally] = [slot.instance for slot in batch.instances.slots.values() if slot.name.business_id == "good"]
+    tally, _ = bench.instance_after(records, "lab.tally", "good")
     assert msgspec.json.decode(tally.state) == {"count": 500}
 
 

@@ -26,7 +26,7 @@ def samples():
     stored = {key[:1]: value for key, value in batch.effects.table.changes.items() if value}
     [entries] = [value for topic, value, *_ in batch.effects.records if topic == batch.release.topics.journal]
     progress = changelog.Progress({"t": changelog.Reached("id", {0: 5})}, {"s": {"running": 1}}, {"t"})
-    replies = journal.page([journal.encode_item(journal.Reply("c", "done", "s", "running", b"i", [b"q"], 1, (0, 1)))])
+    replies = journal.page([journal.Reply("c", "done", "s", "running", b"i", [b"q"], 1, (0, 1))])
     pack, json = msgspec.msgpack, msgspec.json
     return {
         "instance": (stored[keys.INSTANCE], changelog.decode_instance, pack),

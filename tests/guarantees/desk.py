@@ -11,6 +11,8 @@ from confluent_kafka import Producer, murmur2
 from processor.admin.dispatch import Dispatch
 from processor.kafka.cluster import Cluster
 from processor.stored.changelog import decode_instance
+from processor.wire.avro.schemas import schema_of
+from processor.wire.registry import Registry
 from tests.guarantees.lab import Act, Open
 from tests.world import World
 
@@ -75,6 +77,13 @@ class Desk:
         record = self.world.record(event, self.tenant, id)
         merged = dict(record["headers"]) | headers
         return record | {"headers": [(name, value) for name, value in merged.items() if value is not None]}
+
+    def record_with_a_new_field(self, event, kind="null", written=b""):
+        """As a producer would write it that has just registered a schema with one more field."""
+        schema, name = schema_of(type(event)), f"f{uuid.uuid4().hex}"
+        schema = schema | {"fields": [*schema["fields"], {"name": name, "type": kind}]}
+        number, record = Registry({"url": self.world.registry.url}).register(name, schema), self.record(event)
+        return record | {"value": b"\0" + number.to_bytes(4) + record["value"][5:] + written}
 
     def send(self, *events, id=None, partition=-1, at=0, **headers):
         for event in events:

@@ -156,6 +156,19 @@ def test_10_a_type_that_no_saga_takes_is_skipped_whatever_it_holds(desk):
     assert desk.reasons(1) == ["already-started"]
 
 
+@pytest.mark.parametrize(
+    ("kind", "written"),
+    [
+        ({"type": "record", "name": "Link", "fields": [{"name": "next", "type": ["null", "Link"]}]}, b"\2" * MIB),
+        ({"type": "array", "items": "null"}, HUGE_LENGTH + b"\0"),
+    ],
+    ids=["nests without end", "counts without end"],
+)
+def test_10_avro_is_dead_lettered_if_a_field_that_no_class_reads(desk, kind, written):
+    letter = refused(desk, desk.record_with_a_new_field(Act("a"), kind, written), 0)
+    assert letter.headers["saga_reason"] == "too-large"
+
+
 def test_10_json_of_any_depth_is_applied_or_dead_lettered(desk):
     depths, record = [*range(50, 800, 50), *range(420, 510), *range(730, 760), 5000, 200_000], desk.record(Tree("a"))
     for depth in depths:
@@ -175,5 +188,4 @@ def test_10_a_record_that_is_huge_once_unpacked_is_dead_lettered_as_a_pointer_in
         letter = refused(desk, desk.record(event) | {"value": value}, 1)
         assert (letter.key, letter.value, letter.headers["saga_pointer"]) == (None, None, "true")
         assert letter.headers["saga_reason"] == "too-large"
-    print("growth", (peak_memory(worker) - before) / size)
-    assert peak_memory(worker) - before < 6 * size
+    assert peak_memory(worker) - before < 5 * size

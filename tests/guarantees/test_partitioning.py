@@ -70,11 +70,12 @@ def test_7_a_timeout_waits_for_an_event_that_another_worker_has_not_read(pair):
 
 def test_11_partitions_may_be_added_and_7_a_timeout_waits_for_them_too(pair):
     world, _ = pair
-    desk = Desk(world, 0)
-    grow(world, "acts", 8)
-    desk.send(Act("a", "in time"), partition=7)
-    desk.send(Open("a", "open", "ring", 1), partition=0)
-    assert desk.seen(3) == ["open", "in time", "bell of open"]
+    for count in (6, 8, 10, 12):  # Once would not do: a worker may happen to look for new partitions just then.
+        desk = Desk(world, 0)
+        grow(world, "acts", count)
+        desk.send(Act("a", "in time"), partition=count - 1)
+        desk.send(Open("a", "open", "ring", 1), partition=0)
+        assert desk.seen(3) == ["open", "in time", "bell of open"]
 
 
 def race(world, app):

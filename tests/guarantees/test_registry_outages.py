@@ -2,13 +2,11 @@
 
 import json
 import time
-import uuid
 from types import SimpleNamespace
 
 import pytest
 
-from processor.wire.avro.schemas import schema_of
-from processor.wire.registry import TIMEOUT_SECONDS, Registry
+from processor.wire.registry import TIMEOUT_SECONDS
 from tests.guarantees.desk import WHILE, Desk, lab_world, uncommitted
 from tests.guarantees.lab import Act, Open
 from tests.wire.gate import gate
@@ -49,14 +47,6 @@ def relayed(kafka, registry, tmp_path_factory):
         yield relay
 
 
-def with_a_new_schema(desk, event):
-    """The record, as a producer would write it that has just registered a schema with one more field."""
-    schema, name = schema_of(type(event)), f"f{uuid.uuid4().hex}"
-    schema = schema | {"fields": [*schema["fields"], {"name": name, "type": "null", "default": None}]}
-    number, record = Registry({"url": desk.world.registry.url}).register(name, schema), desk.record(event)
-    return record | {"value": b"\0" + number.to_bytes(4) + record["value"][5:]}
-
-
 @pytest.mark.parametrize("outage", OUTAGES)
 def test_10_workers_wait_and_nobody_is_late_while_the_registry_is(relayed, outage):
     world, worker = relayed.world, relayed.worker
@@ -64,7 +54,7 @@ def test_10_workers_wait_and_nobody_is_late_while_the_registry_is(relayed, outag
     other.open("first")
     relayed.outage = OUTAGES[outage]
     try:
-        with uncommitted(world, with_a_new_schema(desk, Act("a", "in time")), 0):
+        with uncommitted(world, desk.record_with_a_new_field(Act("a", "in time")), 0):
             desk.open("a", "open", "ring", 1)
         world.until(lambda: worker.get("/readyz")[0] == 503 or desk.letters(0), "the worker to notice")
         other.open()  # Records whose schema is known go on in other homes.
@@ -82,7 +72,7 @@ def test_10_a_slow_registry_only_delays(relayed):
     desk = Desk(relayed.world)
     relayed.outage = lambda _: time.sleep(0.3)
     try:
-        relayed.world.send_raw(**with_a_new_schema(desk, Open("a")))
+        relayed.world.send_raw(**desk.record_with_a_new_field(Open("a")))
         assert desk.seen(1) == ["open"]
     finally:
         relayed.outage = None
