@@ -113,6 +113,9 @@ class Settings(BaseModel):
     step_timeout_seconds: float = Field(5, gt=0, le=20)
     history_days: float = Field(30, gt=0, le=36_500)
     http_bind: Address = ("127.0.0.1", 0)
+    console_token: SecretStr | None = None
+    console_users: SecretStr | None = None
+    console_hosts: str = ""
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_level)] = "info"
     kafka: dict[str, SecretStr] = {}  # librdkafka's own settings.
     registry: dict[str, SecretStr] = {}  # The registry client's own.

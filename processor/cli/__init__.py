@@ -3,6 +3,7 @@
 import click
 
 from processor.cli.check import check
+from processor.cli.console import console
 from processor.cli.demo import demo
 from processor.cli.dev import dev
 from processor.cli.diagram import diagram
@@ -38,6 +39,7 @@ main.add_command(check)
 main.add_command(provision)
 main.add_command(run)
 main.add_command(mirror)
+main.add_command(console)
 main.add_command(status)
 main.add_command(list_instances)
 main.add_command(show)
