@@ -25,8 +25,10 @@ class TopicFacts:
     partitions: int
 
 
-def describe(cluster: Cluster, names: Iterable[str], timeout: float = TIMEOUT) -> dict[str, TopicFacts]:
-    """Leaves out the topics that do not exist."""
+def describe(
+    cluster: Cluster, names: Iterable[str], timeout: float = TIMEOUT, purpose: str = "describe"
+) -> dict[str, TopicFacts]:
+    """Leaves out the topics that do not exist. A refusal names the right that `purpose` needs."""
     facts = {}
     for name, answer in cluster.admin.describe_topics(
         TopicCollection(sorted(set(names))), request_timeout=timeout
@@ -36,7 +38,7 @@ def describe(cluster: Cluster, names: Iterable[str], timeout: float = TIMEOUT) -
             facts[name] = TopicFacts(str(topic.topic_id), len(topic.partitions))
         except KafkaException as exception:
             if exception.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
-                raise cluster.trouble(f"describe the topic {name}", exception.args[0]) from None
+                raise cluster.trouble(f"{purpose} the topic {name}", exception.args[0]) from None
     return facts
 
 

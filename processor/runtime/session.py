@@ -43,6 +43,9 @@ class Session:
         verify(services.app, self.manifest, services.settings.topics)
         self.partition_counts = survey(cluster, self.manifest)
         outputs = {self.manifest.names[event.__declared__.topic.name] for event in services.app.emits}
+        # A transaction would only say that a record "failed delivery".
+        written = [*outputs, self.topics.journal, self.topics.dead_letters]
+        catalog.describe(cluster, written, purpose="write to")
         configs = catalog.configs(cluster, [*wanted_configs(self.topics), *outputs])
         check_configs(self.topics, configs)
         sizes = {name: min(int(configs[name]["max.message.bytes"]), limits.EMISSION_BYTES) for name in configs}

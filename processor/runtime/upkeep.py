@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 import structlog
 from confluent_kafka import KafkaException, TopicPartition
@@ -99,5 +98,9 @@ class Upkeep:
         read = {number: home.committed.get((inbox, number)) for number, home in self._homes.running.items()}
         if behind := [TopicPartition(inbox, number, offset) for number, offset in read.items() if offset]:
             answers = session.services.cluster.admin.delete_records(behind, request_timeout=PATIENCE).values()
-            with suppress(KafkaException):  # An inbox that is not trimmed only takes room.
+            try:
                 await asyncio.to_thread(lambda: [answer.result() for answer in answers])
+                self._conditions.clear("trim")
+            except KafkaException as exception:  # An inbox that is not trimmed only takes room.
+                trouble = session.services.cluster.trouble(f"trim the topic {inbox}", exception.args[0])
+                self._conditions.set("trim", str(trouble), ready=True)
