@@ -16,6 +16,9 @@ class App:
     def __init__(self, name: str, *, sagas: Iterable[type[Saga]]) -> None:
         problems = list(checks.check_name("The app", name))
         self.name = name
+        if isinstance(sagas, type):
+            problems.append(f"The app {name!r} takes a list of sagas. Write sagas=[{sagas.__name__}].")
+            sagas = [sagas]
         self.plans = plan_sagas(sagas, problems)
         self.events: list[type[Event]] = events_of(self.plans)
         if not self.plans:

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -79,6 +79,9 @@ def check_saga(saga: type[Saga]) -> Iterator[str]:
         yield f'{name} needs a name, which is stored with its state. Write class {name}(Saga, name="domain.what").'
     else:
         yield from check_name(name, spec.name)
+    for default in getattr(saga, "__struct_defaults__", ()):
+        if hasattr(function := getattr(default, "__func__", default), "__marks__"):
+            yield f"{name}.{function.__name__} is both a field and a step, so the step would never run. Rename one."
     if spec.actor is not None and not (isinstance(spec.actor, str) and spec.actor.isprintable() and spec.actor):
         yield f"{name} has actor={spec.actor!r}. Use a line of text."
     yield from _check_span(name, "hold", spec.hold)
@@ -86,7 +89,11 @@ def check_saga(saga: type[Saga]) -> Iterator[str]:
         yield from _check_span(name, "retention", spec.retention)
     if not isinstance(spec.version, int) or spec.version < 1:
         yield f"{name} has version={spec.version!r}. Count from 1."
-    elif set(spec.upgrades) != set(range(1, spec.version)) or not all(map(callable, spec.upgrades.values())):
+    elif not (
+        isinstance(spec.upgrades, Mapping)
+        and set(spec.upgrades) == set(range(1, spec.version))
+        and all(map(callable, spec.upgrades.values()))
+    ):
         wanted = ", ".join(f"{old}: to_v{old + 1}" for old in range(1, spec.version))
         yield f"{name} has version={spec.version}, so it needs one function for each older one: upgrades={{{wanted}}}."
 

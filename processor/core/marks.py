@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Never, TypeVar
 
+from processor.core.errors import DeclarationError
 from processor.core.topics import Place
 
 if TYPE_CHECKING:
@@ -29,16 +30,23 @@ class Mark:
         return method
 
 
-def starts(*, id: Place | str | None = None) -> Callable[[Starter], Starter]:
+def starts(*bare: Never, id: Place | str | None = None) -> Callable[[Starter], Starter]:
     """Marks a classmethod that takes the starting event and returns the new saga."""
-    return Mark("starts", id)
+    return _called(Mark("starts", id), bare)
 
 
-def handles(*, id: Place | str | None = None, or_start: bool = False) -> Callable[[Handler], Handler]:
+def handles(*bare: Never, id: Place | str | None = None, or_start: bool = False) -> Callable[[Handler], Handler]:
     """Marks a method that takes an event or a timeout. With `or_start`, it also starts a saga from its defaults."""
-    return Mark("handles", id, or_start)
+    return _called(Mark("handles", id, or_start), bare)
 
 
-def unmatched(*, id: Place | str | None = None) -> Callable[[Handler], Handler]:
+def unmatched(*bare: Never, id: Place | str | None = None) -> Callable[[Handler], Handler]:
     """Marks a classmethod that takes an event whose instance has completed, or did not start within `hold`."""
-    return Mark("unmatched", id)
+    return _called(Mark("unmatched", id), bare)
+
+
+def _called(mark: Mark, bare: tuple[object, ...]) -> Mark:
+    if bare:
+        where = getattr(bare[0], "__qualname__", f"The step for {bare[0]!r}")
+        raise DeclarationError([f"{where} must be marked @{mark.role}(), with parentheses and only keywords in them."])
+    return mark

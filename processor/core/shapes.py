@@ -46,7 +46,12 @@ def describe(kind: types.Type, where: str, problems: list[str], outer: tuple[typ
         case types.TupleType():
             return {"tuple": [inner(item) for item in kind.item_types]}
         case types.DictType():
-            return {"dict": [inner(kind.key_type), inner(kind.value_type)]}
+            key = inner(kind.key_type)
+            if key in ("bool", "None") or (isinstance(key, dict) and "enum" not in key):
+                problems.append(
+                    f"{where} has keys that JSON cannot hold. Use one of str, int, UUID, a date or an Enum."
+                )
+            return {"dict": [key, inner(kind.value_type)]}
         case types.EnumType():
             return {"enum": sorted((member.value for member in kind.cls), key=repr)}
         case types.LiteralType():

@@ -72,7 +72,7 @@ class Codec:
 def _refuse_difference(value: Any, back: Any, where: str) -> None:
     ours, theirs = parts_of(value), parts_of(back)
     if ours is not None and theirs is not None and ours.keys() == theirs.keys():
-        if type(value) is type(back) or isinstance(value, list | tuple | dict):
+        if type(value) is type(back) or all(isinstance(each, list | tuple | dict) for each in (value, back)):
             for name, part in ours.items():
                 _refuse_difference(part, theirs[name], f"{where}.{name}")
             return

@@ -80,7 +80,7 @@ class Step(Struct, Generic[Emits], eq=False, gc=False):
     def emit(self, event: Emits, *, headers: Mapping[str, str | bytes] | None = None) -> None:
         """Publishes the event in the step's transaction."""
         if type(event) not in self._action.emits:
-            name = type(event).__name__
+            name = _class_of(event)
             raise StepError(f"{self._action.name} emits {name} without declaring it. Annotate it as Step[{name}].")
         if self._cause.hops >= limits.HOPS:
             raise StepError(
@@ -103,7 +103,9 @@ class Step(Struct, Generic[Emits], eq=False, gc=False):
         cause = self._cause
         if (codec := cause.route.saga.codecs.get(type(timeout))) is None or self._action.role == "unmatched":
             self._need_instance("schedule")
-            raise StepError(f"Nothing handles {type(timeout).__name__}. Add a @handles() method that takes it.")
+            raise StepError(f"Nothing handles {_class_of(timeout)}. Add a @handles() method that takes it.")
+        if not (isinstance(after, timedelta) or isinstance(at, datetime)):
+            raise StepError("schedule() takes either after= or at=: after=timedelta(seconds=5), or a datetime.")
         if after is not None and at is None:
             due = self._now - after // -times.MILLISECOND
         elif at is None or after is not None:
@@ -139,7 +141,7 @@ class Step(Struct, Generic[Emits], eq=False, gc=False):
 
     def cancel(self, key: str) -> None:
         """Drops the pending timeout with this key, if there is one."""
-        if key is None:
+        if not isinstance(key, str):
             raise StepError("cancel() needs the key under which the timeout was scheduled.")
         self._timers = tuple([timer for timer in self._timers if timer.key != key])
 
@@ -154,6 +156,12 @@ class Step(Struct, Generic[Emits], eq=False, gc=False):
 
     def _derive(self, purpose: bytes, ordinal: int) -> str:
         return ids.derive(self._app, self._cause.name.identity, self._cause.claim, purpose, ordinal)
+
+
+def _class_of(value: object) -> str:
+    if isinstance(value, type):
+        raise StepError(f"{value.__name__} is a class. Pass an instance of it: {value.__name__}(...).")
+    return type(value).__name__
 
 
 def _text(value: object, what: str) -> str:
