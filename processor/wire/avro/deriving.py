@@ -122,7 +122,8 @@ class Derivation:
             case types.StructType(array_like=False) | types.DataclassType():
                 return self._record(info, name, path)
         remedy = "Use a Struct, a dataclass, a list, a dict with str keys, an enum or a scalar"
-        self.problems.append((path, f"is a {type(info).__name__.removesuffix('Type')} with no Avro form. {remedy}"))
+        kind = getattr(getattr(info, "cls", None), "__name__", type(info).__name__.removesuffix("Type"))
+        self.problems.append((path, f"is a {kind} with no Avro form. {remedy}"))
         return Node("any")
 
     def _union(self, members: tuple[types.Type, ...], name: str, path: str) -> Node:
