@@ -8,6 +8,10 @@ import click
 @click.option("--fresh", is_flag=True, help="Drop the topics, schemas and state that earlier runs kept in .saga/dev.")
 def dev(app: str, fresh: bool) -> None:
     """Run APP on a local Kafka, registry and PostgreSQL, and reload it on every save."""
+    from processor.extras import require_extra
+
+    require_extra("devstack")
+
     from processor.devstack.reloading import develop
     from processor.devstack.session import open_terminal
     from processor.settings import load_settings

@@ -1,6 +1,5 @@
 """The pinned programs, each downloaded on first use: from conda-forge, or through Maven."""
 
-import importlib.util
 import os
 import re
 import shutil
@@ -13,11 +12,12 @@ from pathlib import Path
 from processor.core.errors import SagaError
 from processor.devstack.cache import cached
 from processor.devstack.download import download
+from processor.extras import require_extra
 
 JAVA = "25.0.2"
 MAVEN = "3.9.16"
 POSTGRES = "18.6"
-KAFKA = "4.3.2"
+KAFKA = os.environ.get("SAGA_DEVSTACK_KAFKA") or "4.3.2"
 APICURIO = "3.3.3"
 
 _PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1"
@@ -73,14 +73,9 @@ def registry_jar() -> Path:
     return cached(f"apicurio-{APICURIO}", build) / "quarkus-run.jar"
 
 
-def require_extra() -> None:
-    if not all(importlib.util.find_spec(name) for name in ("rattler", "cryptography", "watchfiles")):
-        raise SagaError('The dev stack needs the devstack extra. In the project\'s folder: pip install ".[devstack]"')
-
-
 def _from_conda(name: str, title: str, megabytes: int, *specs: str) -> Path:
     def build(entry: Path) -> None:
-        require_extra()
+        require_extra("devstack")
         installer = [sys.executable, "-P", Path(__file__).with_name("conda.py")]
         download(title, [*installer, entry, entry / "downloads", *specs], entry, megabytes)
         shutil.rmtree(entry / "downloads")
@@ -89,7 +84,7 @@ def _from_conda(name: str, title: str, megabytes: int, *specs: str) -> Path:
 
 
 def _from_maven(entry: Path, title: str, megabytes: int, *arguments: str) -> None:
-    require_extra()
+    require_extra("devstack")
     home, downloads = java_home(), entry / "downloads"
     downloads.mkdir()
     # The user's own options come last, and so win.

@@ -21,7 +21,10 @@ from processor.printable import printable
 FOLDER = FILE.parent / "dev"
 
 _STYLES = {"warning": "yellow", "error": "red", "critical": "red"}
-_AFRESH = "To drop the local topics and state instead, run `saga dev` again with --fresh."
+_REMEDIES = (
+    f"A `saga provision` that you run needs `source {FILE}` before it, and a save after it.\n"
+    "To drop the local topics and state instead, run `saga dev` again with --fresh."
+)
 
 
 def develop(spec: str, fresh: bool, console: Console) -> NoReturn:
@@ -35,7 +38,7 @@ def develop(spec: str, fresh: bool, console: Console) -> NoReturn:
             console.print(f"Starting Kafka, the schema registry and PostgreSQL, {kept} in {FOLDER}", soft_wrap=True)
             with Stack(FOLDER) as stack, Deployment(stack, spec) as deployment:
                 loop = _Loop(deployment, console)
-                loop.deploy(outline)
+                loop.load()  # If that is refused, the stack stays up for the remedy.
                 invite(console, deployment, handoff)
                 loop.run(saves)
 
@@ -46,12 +49,19 @@ class _Loop:
         self._ended: set[str] = set()
         self._awaited: str | None = None  # The app's name, until its parts are ready.
 
-    def deploy(self, outline: Outline) -> None:
+    def load(self) -> None:
+        try:
+            self._deploy(outline_of(self._deployment.spec, FILE.parent.resolve()))
+        except SagaError as error:
+            self._say("dev", str(error), "red")
+            self._say("dev", "This code does not run. Waiting for the next save.", "yellow")
+
+    def _deploy(self, outline: Outline) -> None:
         """What runs is stopped only once the new code has been provisioned."""
         try:
             self._deployment.provision(outline.topics)
         except SagaError as error:
-            raise SagaError(f"Provisioning refused the app: {error}\n{_AFRESH}") from None
+            raise SagaError(f"{error}\n{_REMEDIES}") from None
         self._deployment.stop()
         self._relay()
         self._deployment.start(["worker"])
@@ -69,17 +79,10 @@ class _Loop:
                 self._say("dev", f"The app {self._awaited} is ready. A save reloads it, and Ctrl-C stops it.", "green")
                 self._awaited = None
             if saved := saves.take():
-                self._reload(saved)
+                more = f" and {len(saved) - 1} more" if saved[1:] else ""
+                self._say("dev", f"{os.path.relpath(saved[0])}{more} changed. Reloading.")
+                self.load()
             time.sleep(0.1)
-
-    def _reload(self, saved: list[Path]) -> None:
-        more = f" and {len(saved) - 1} more" if saved[1:] else ""
-        self._say("dev", f"{os.path.relpath(saved[0])}{more} changed. Reloading.")
-        try:
-            self.deploy(outline_of(self._deployment.spec, FILE.parent.resolve()))
-        except SagaError as error:
-            self._say("dev", str(error), "red")
-            self._say("dev", "Not reloaded. Waiting for the next save.", "yellow")
 
     def _relay(self) -> None:
         for part in self._deployment.parts.values():

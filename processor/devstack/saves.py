@@ -7,15 +7,15 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Self
 
+import watchfiles
+
 from processor.core.errors import SagaError
-from processor.devstack.programs import require_extra
 
 
 class Saves:
     """Watches on a thread, so that a save during a reload is not missed."""
 
     def __init__(self, folders: Iterable[Path]) -> None:
-        require_extra()
         self._folders, self._stop, self._saved = list(folders), threading.Event(), SimpleQueue[Path]()
 
     def __enter__(self) -> Self:
@@ -37,8 +37,6 @@ class Saves:
         return sorted({self._saved.get() for _ in range(self._saved.qsize())})
 
     def _watch(self) -> None:
-        import watchfiles
-
         sources = watchfiles.PythonFilter(extra_extensions=[".avsc"])
         # The stack's own writes keep the folder busy, so the wait for a quiet moment is kept short.
         for changes in watchfiles.watch(

@@ -1,6 +1,7 @@
 """The `saga` command as a person runs it: in a project's folder, with no SAGA_* variable set."""
 
 import os
+import re
 import signal
 import subprocess
 import time
@@ -8,7 +9,7 @@ import time
 from processor.devstack import Child
 from tests.world import SAGA
 
-CLEAN = {key: text for key, text in os.environ.items() if not key.startswith("SAGA_") or key == "SAGA_DEVSTACK_CACHE"}
+CLEAN = {key: text for key, text in os.environ.items() if not re.match("SAGA_(?!DEVSTACK_)", key)}
 
 
 def run(folder, *command, env=None, input=None):

@@ -31,7 +31,7 @@ COMMANDS = {
     "list": "APP",
     "mirror": "APP",
     "new": "shop",
-    "provision": "APP --partitions 1",
+    "provision": "APP --partitions 2",
     "retry": f"APP {ONE}",
     "run": "APP",
     "schemas export": "APP",
@@ -47,7 +47,7 @@ COMMANDS = {
 }
 TAKE_APP = {name for name, words in COMMANDS.items() if "APP" in words}
 TAKE_SETTINGS = COMMANDS.keys() - {"diagram", "new", "schemas export"}
-USE_KAFKA = TAKE_APP & TAKE_SETTINGS - {"dev"}
+USE_KAFKA = TAKE_APP & TAKE_SETTINGS - {"dev", "list"}
 USE_REGISTRY = {"check", "provision", "run", "schemas generate", "send", "tail"}
 CLOSED = f"127.0.0.1:{free_port()}"
 MODULES = {
@@ -75,6 +75,11 @@ MISTAKES = {
     "a wrong declaration": Mistake(TAKE_APP, ("Nothing starts Idle", "@starts()"), app="wrong:app"),
     "no Kafka": Mistake(USE_KAFKA, (CLOSED, "Check that it is up"), {"SAGA_KAFKA_BOOTSTRAP": CLOSED}),
     "no registry": Mistake(USE_REGISTRY, (CLOSED, "SAGA_REGISTRY_URL"), {"SAGA_REGISTRY_URL": f"http://{CLOSED}"}),
+    "no PostgreSQL": Mistake(
+        {"list", "provision"}, (CLOSED, "SAGA_POSTGRES_URL"), {"SAGA_POSTGRES_URL": f"postgresql://me@{CLOSED}/saga"}
+    ),
+    "no database named": Mistake({"list", "mirror"}, ("SAGA_POSTGRES_URL",), {"SAGA_POSTGRES_URL": ""}),
+    "never mirrored": Mistake({"list"}, ("has no mirror", "saga mirror")),
     "never provisioned": Mistake(USE_KAFKA - {"check", "provision"}, ("saga provision",), {"SAGA_APP_NAME": "unknown"}),
 }
 CASES = [(mistake, command) for mistake, each in MISTAKES.items() for command in sorted(each.commands)]
