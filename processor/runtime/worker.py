@@ -68,9 +68,10 @@ class Worker:
             loop.add_signal_handler(number, self._stop)
         host, port = probes.serve(self.settings.http_bind, self.pages())
         services, session = await asyncio.to_thread(self._connect)
-        self.pump = pump = Pump(services, session, self.conditions)
+        pump = Pump(services, session, self.conditions)
         del session  # The pump replaces it, and its producer should go then.
         status.review(pump)
+        self.pump = pump
         self.metrics = Metrics(pump)
         app = faust_app(pump, self.metrics)
         await app.start()
