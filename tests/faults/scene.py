@@ -14,7 +14,7 @@ from benchmarks.soaking.shop import CLIENT, ORDER, PAYMENT, Record, Shop
 from benchmarks.soaking.traffic import NEVER_SECONDS
 from tests.world import World
 
-TRANSACTION_POINTS = ["before-offsets", "after-offsets", "after-produce", "after-commit"]
+TRANSACTION_POINTS = ["before-produce", "after-produce", "after-offsets", "after-commit"]
 TENANTS = [f"tenant-{number}" for number in range(8)]  # Some live in each home, of up to three.
 QUICK = {"SAGA_KAFKA_SESSION_TIMEOUT_MS": "2000"}  # For a worker that is not to come back in time.
 LAUNCHER = [sys.executable, "-m", "tests.faults.tripwire"]
@@ -114,7 +114,8 @@ class Scene(World):
         deadline = time.monotonic() + seconds
         while any(verdict == checker.LOST for verdict, _ in breaches(0.03)) and time.monotonic() < deadline:
             pass
-        assert breaches(0.15) == []
+        found = breaches(0.15)
+        assert not found, found[:10]
 
     def impostor(self, transactional_id):
         """A producer that has just fenced any other of this id."""

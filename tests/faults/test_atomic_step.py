@@ -51,9 +51,9 @@ def test_a_successor_aborts_a_dead_workers_transaction_without_waiting_for_its_t
     doomed = scene.open().worker({**QUICK, "SAGA_KAFKA_TRANSACTION_TIMEOUT_MS": "900000"})
     scene.trade()
     scene.verify()
-    scene.arm(doomed, "after-produce", "SIGKILL")
+    scene.arm(doomed, "after-offsets", "SIGKILL")
     scene.trade()
-    scene.tripped(doomed, "after-produce")
+    scene.tripped(doomed, "after-offsets")
     scene.worker()
     scene.verify()
 

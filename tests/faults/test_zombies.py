@@ -8,7 +8,8 @@ import pytest
 from tests.faults.scene import QUICK, TRANSACTION_POINTS
 
 # Kafka would end the zombie's transaction sooner or later. These tests have it wake before that.
-ZOMBIE = {**QUICK, "SAGA_KAFKA_TRANSACTION_TIMEOUT_MS": "900000"}
+# Its records leave only when they are flushed.
+ZOMBIE = {**QUICK, "SAGA_KAFKA_TRANSACTION_TIMEOUT_MS": "900000", "SAGA_KAFKA_LINGER_MS": "5000"}
 
 
 def freeze_at(scene, point):
@@ -29,13 +30,13 @@ def wake_and_verify(scene, zombie):
     scene.verify()
 
 
-@pytest.mark.parametrize("point", TRANSACTION_POINTS)
+@pytest.mark.parametrize("point", [*TRANSACTION_POINTS, "offsets-ahead-of-records"])
 def test_guarantee_1_a_step_is_atomic_when_a_worker_freezes_in_its_transaction(scene, point):
     """The successor leaves the zombie's producer alone, so only the group's offsets stand between the two."""
     zombie = freeze_at(scene, point)
     successor = scene.worker(spares_zombies=True)
     scene.assigned(successor, 2)
-    if point in ("after-produce", "after-offsets"):
+    if point not in ("before-produce", "after-commit"):
         time.sleep(1)  # Time to get ahead of a transaction that may yet commit, which it must not.
         scene.says(successor, 503, "Restoring")
     else:
@@ -50,7 +51,7 @@ def test_a_zombie_whose_transaction_its_successor_aborted_rejoins(scene):
     wake_and_verify(scene, zombie)
 
 
-@pytest.mark.parametrize("point", ["firing", "before-offsets"])
+@pytest.mark.parametrize("point", ["firing", "before-produce"])
 def test_guarantee_1_a_zombie_cannot_commit_a_transaction_that_only_fires_a_timeout(scene, point):
     zombie = scene.open().worker(ZOMBIE).ready()
     scene.arm(zombie, point, "SIGSTOP")

@@ -49,12 +49,12 @@ def wire(cls, name, before=None, after=None):
     setattr(cls, name, wired)
 
 
-def in_transaction(point):
-    """Only a transaction that ends an order trips it. What is under way reaches the broker and the disk first."""
+def in_transaction(point, flush=True):
+    """Only a transaction that ends an order trips it. `flush` gets all to the broker and the disk first."""
 
     def check(self, loads, *_):
         if any(record[0].endswith("-shipping") for load in loads for record in load.effects.records):
-            trip(point, lambda: (self._producer.flush(10), self._store.db.flush(wait=True)))
+            trip(point, lambda: flush and (self._producer.flush(10), self._store.db.flush(wait=True)))
 
     return check
 
@@ -63,9 +63,11 @@ def advance_unless_held(self, advance=Restore.advance):
     return not (self.records and trip("restoring", wait=False)) and advance(self)
 
 
-wire(Transactions, "_send_offsets", in_transaction("before-offsets"), in_transaction("after-offsets"))
-wire(Transactions, "_produce", after=in_transaction("after-produce"))
+wire(Transactions, "_produce", in_transaction("before-produce"), in_transaction("after-produce"))
+wire(Transactions, "_send_offsets", after=in_transaction("after-offsets"))
+wire(Transactions, "_send_offsets", after=in_transaction("offsets-ahead-of-records", flush=False))
 wire(Transactions, "_write_locally", in_transaction("after-commit"))
+wire(Transactions, "_end", lambda *_: trip("committing"))
 wire(Rules, "fire", lambda *_: trip("firing"))
 wire(Membership, "_revoke", lambda *_: trip("revoking"))
 wire(Membership, "poll", lambda _: trip("polling"))
