@@ -250,7 +250,7 @@ class Visit(Saga, name="lab.visit", id="case", hold=timedelta(milliseconds=500))
     @unmatched()
     @classmethod
     def stray(cls, _: Leave, step: Step[Report]) -> None:
-        step.emit(Report(step.business_id, [f"unmatched after {step.outcome}"]))
+        step.emit(Report(step.business_id, [f"unmatched after {step.outcome}"], millis(step.time)))
 
 
 class Flash(Event, type="lab.flash", topic=opens):
