@@ -55,7 +55,7 @@ def retime(
 @router.get("/preview")
 def preview(request: Request, service: Service, action: Mending, query: Filled) -> Response:
     del query["action"]
-    chosen, key = service.select(action, Wanted(**query).filter(("suspended",))), secrets.token_urlsafe()
+    chosen, key = service.select(action, Wanted.model_validate(query).filter(("suspended",))), secrets.token_urlsafe()
     request.state.previews.setdefault(request.state.user, deque(maxlen=PREVIEWS)).append((key, chosen))
     return page(request, "preview", chosen=chosen, key=key)
 

@@ -86,8 +86,8 @@ def _unauthorized(request: Request, user: User | None, changes: bool) -> Respons
         answer = refusal(request, 401, "Send a token of the console, as the header `Authorization: Bearer TOKEN`.")
         answer.headers["WWW-Authenticate"] = "Bearer"
         return answer
-    then = "" if changes or path == "/" else "?" + urlencode({"then": f"{path}?{query}" if query else path})
-    return RedirectResponse(f"/sign-in{then}", 303)
+    then = "/" if changes else f"{path}?{query}".removesuffix("?")
+    return RedirectResponse("/sign-in" if then == "/" else f"/sign-in?{urlencode({'then': then})}", 303)
 
 
 def _from_our_page(request: Request) -> bool:

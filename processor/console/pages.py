@@ -43,7 +43,7 @@ def search(
     asked = {name: value for name, value in query.items() if name != "age"}
     if age:
         asked["started_after" if age > 0 else "started_before"] = datetime.now(UTC) - timedelta(minutes=abs(age))
-    found = service.search(Wanted(**asked).filter(), after)
+    found = service.search(Wanted.model_validate(asked).filter(), after)
     names = [plan.name for plan in service.app.plans]
     return page(request, "instances", found=found, query=query, asked=asked, age=age, sagas=names)
 
