@@ -1,6 +1,7 @@
 """What Kafka says about topics."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from time import monotonic, sleep
 
@@ -38,6 +39,8 @@ def describe(
             facts[name] = TopicFacts(str(topic.topic_id), len(topic.partitions))
         except KafkaException as exception:
             if exception.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                with suppress(KafkaException):  # librdkafka would go on asking the same broker, even a dead one.
+                    cluster.admin.list_topics(name, 0.5)
                 raise cluster.trouble(f"{purpose} the topic {name}", exception.args[0]) from None
     return facts
 

@@ -76,6 +76,9 @@ class Cluster:
 
     @cached_property
     def admin(self) -> AdminClient:
+        return self.new_admin()
+
+    def new_admin(self) -> AdminClient:
         """It has reached a broker. librdkafka would keep quiet about a wrong password until a call times out."""
         admin, began = self._client(AdminClient, {}, {}), time.monotonic()
         answer = admin.describe_cluster(request_timeout=TIMEOUT)

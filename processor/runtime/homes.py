@@ -9,6 +9,7 @@ import structlog
 from confluent_kafka import KafkaException
 
 from processor.conditions import Conditions
+from processor.kafka.cluster import KafkaTroubleError
 from processor.runtime import transactions
 from processor.runtime.feed import Feed
 from processor.runtime.home import Home
@@ -114,7 +115,7 @@ class Homes:
 
     def _outlast_owners(self, session: Session, numbers: list[int]) -> dict[int, int]:
         services, inboxes = self._services, [(session.topics.inbox, number) for number in numbers]
-        with suppress(KafkaException):  # Their transactions also end by themselves, only later.
+        with suppress(KafkaException, KafkaTroubleError):  # Their transactions also end by themselves, only later.
             for owner in services.inspector.vanished_owners(inboxes) - {services.worker}:
                 transactions.fence(services.cluster, services.name, owner)
         # In this order: a zombie whose offsets were accepted can still commit what it wrote to the changelog.

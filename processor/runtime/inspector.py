@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from confluent_kafka import Consumer, ConsumerGroupState, TopicPartition
+from confluent_kafka import Consumer, ConsumerGroupState, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient
 
 from processor.kafka import catalog
 from processor.kafka.catalog import Partition
@@ -18,6 +19,7 @@ class Inspector:
     def __init__(self, cluster: Cluster, app: str) -> None:
         self._cluster, self._app = cluster, app
         self._idle: dict[str, list[Consumer]] = {WRITTEN: [], STABLE: []}
+        self._admins: list[AdminClient] = []
 
     def high_watermarks(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
         with self._consumer(WRITTEN) as consumer:
@@ -41,13 +43,23 @@ class Inspector:
         return owners - {member.group_instance_id for member in self._group().members}
 
     def shares(self) -> dict[str, int]:
-        """How many homes each worker was assigned. Nothing during a rebalance."""
-        group = self._group()
+        """How many homes each worker was assigned. Nothing during a rebalance, or a change of coordinator."""
+        try:
+            group = self._group()
+        except KafkaException:
+            return {}
         members = group.members if group.state == ConsumerGroupState.STABLE else []
         return {member.group_instance_id or "": len(member.assignment.topic_partitions) for member in members}
 
     def _group(self) -> Any:
-        return self._cluster.admin.describe_consumer_groups([self._app], request_timeout=PATIENCE)[self._app].result()
+        try:
+            admin = self._admins.pop()
+        except IndexError:
+            admin = self._cluster.new_admin()
+        group = admin.describe_consumer_groups([self._app], request_timeout=PATIENCE)[self._app].result()
+        admin.poll(0)
+        self._admins.append(admin)  # Not after a failure: an admin client never forgets a group's old coordinator.
+        return group
 
     def forget_topics(self) -> None:
         """librdkafka would not see added partitions for a while."""

@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import repeat, starmap
@@ -93,6 +94,7 @@ class Transactions:
         self._inspector, self._store = inspector, store
         self.pulse = time.monotonic()
         self.worn = False  # The producer has to be replaced before its next transaction.
+        self._side = ThreadPoolExecutor(1, "offsets")
         fixed = {
             "transactional.id": transactional_id(app, worker),
             "batch.size": min(BATCH_BYTES, smallest_limit),  # librdkafka does not split a batch that a topic refuses.
@@ -132,7 +134,7 @@ class Transactions:
             TopicPartition(*where, offset, self._worker) for load in loads for where, offset in load.offsets.items()
         ]
         try:
-            self._persist(partial(self._producer.send_offsets_to_transaction, offsets, proof))
+            self._persist(partial(self._bounded, partial(self._producer.send_offsets_to_transaction, offsets, proof)))
         except KafkaException as exception:
             if exception.args[0].code() not in _REBALANCED or exception.args[0].fatal():
                 raise
@@ -153,6 +155,13 @@ class Transactions:
         self._persist(call)
         # The request may have been sent twice, and a late copy would end the next transaction halfway (KAFKA-17754).
         self.worn = time.monotonic() - began > ATTEMPT
+
+    def _bounded(self, call: Callable[[float], object], seconds: float) -> None:
+        """librdkafka ignores the timeout while it waits for a group coordinator that has left the cluster."""
+        try:
+            self._side.submit(call, seconds).result(2 * seconds)
+        except TimeoutError:
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT)) from None
 
     def _persist(self, call: Callable[[float], object]) -> None:
         deadline = time.monotonic() + GIVE_UP
