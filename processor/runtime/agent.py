@@ -20,6 +20,8 @@ from processor.runtime.turns import Turn
 from processor.runtime.watchdog import Watchdog
 from processor.stored.manifest import OwnTopics
 
+TICK = 0.1  # How often an idle pump looks at the group.
+
 
 def faust_app(pump: Pump, metrics: Metrics) -> Any:
     services = pump.services
@@ -58,6 +60,6 @@ def faust_app(pump: Pump, metrics: Metrics) -> Any:
 
     app.agent(app.topic(OwnTopics.of(services.name).inbox, schema=TurnSchema(), acks=False), name="apply")(apply)
     app.timer(punctuator.INTERVAL)(pump.punctuator.punctuate)
-    app.timer(punctuator.INTERVAL)(tick)
+    app.timer(TICK)(tick)
     app.timer(upkeep.INTERVAL)(look_after)
     return app

@@ -79,7 +79,9 @@ class Home:
     def has_news(self, now: int) -> bool:
         if self.batch is not None or now - self._refreshed_at > REFRESH_MS or self._history.is_due(now):
             return True
-        return now - self._sealed_at > MARKER_DELAY_MS and self.positions() != self._sealed
+        return now - self._sealed_at > MARKER_DELAY_MS and [feed.position for feed in self.feeds] != [
+            *self._sealed.values()
+        ]
 
     def seal(self, now: int) -> Load:
         """Closes the open batch. The next one is laid over it, so work goes on while it commits."""

@@ -17,7 +17,7 @@ from processor.runtime.reader import Reader
 from processor.runtime.session import ReplacedTopicError, Session, survey
 from processor.runtime.store import StoreError
 
-INTERVAL = 2.0
+INTERVAL = 3.0
 TIDY_SECONDS = 60
 STALE_MS = 3_600_000  # The copy of a home that moved away may hold data that has been erased since.
 
