@@ -67,6 +67,7 @@ def soak(folder, seed, faults, minutes, pause, rate):
         "records": len(shop.sent),
         "copies": len(shop.sent) - len({record.id for record in shop.sent}),
         "endings": Counter(ending.headers["ce_type"] for ending in endings),
+        "longest wait for an ending, s": max((ending.stamp - ending.time for ending in endings), default=0) // 1000,
         "dead letters": Counter(letter.headers["saga_reason"] for letter in letters),
         **{verdict: verdicts[verdict] for verdict in checker.VERDICTS},
         "breaches": [sentence for _, sentence in breaches[:20]],

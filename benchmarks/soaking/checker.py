@@ -1,7 +1,6 @@
 """Judges the output against the input, by the guarantees alone. It yields (verdict, sentence) for each breach."""
 
 from collections import Counter, defaultdict
-from datetime import datetime
 
 from benchmarks.soaking.shop import ORDER, PAYMENT, now
 
@@ -73,7 +72,7 @@ def _check_order(order, counted, totals):
         if said["payments"] != installments or ending.headers["ce_causationid"] not in counted:
             yield WRONG, f"was fulfilled by {ending.headers['ce_causationid']}, with {said} of {installments}."
     else:
-        deadline = round(datetime.fromisoformat(ending.headers["ce_time"]).timestamp() * 1000)
+        deadline = ending.time
         if deadline not in deadlines or ending.stamp < deadline or said["payments"] >= installments:
             yield WRONG, f"was cancelled at {ending.stamp} for {deadline} of {deadlines}, with {said}."
         for name, copies in order.payments.items():

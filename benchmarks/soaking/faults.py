@@ -185,7 +185,7 @@ class Faults:
     def _kill_broker(self, dice, find):
         targets.await_replicas(self.kafka)
         self.kafka.kill(node := find())
-        time.sleep(dice.uniform(0, 10))
+        time.sleep(dice.uniform(0, 20))
         self.kafka.start(node)
         targets.await_replicas(self.kafka)
 

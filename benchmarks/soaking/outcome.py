@@ -5,6 +5,7 @@ import json
 import urllib.request
 from collections import defaultdict
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 
 import fastavro
@@ -20,6 +21,11 @@ class Output:
     data: dict | None
     stamp: int
     seen: int
+
+    @property
+    def time(self):
+        """Of the step: its event's timestamp, or its timeout's due time."""
+        return round(datetime.fromisoformat(self.headers["ce_time"]).timestamp() * 1000)
 
 
 class Tail:
