@@ -29,6 +29,7 @@ from processor.engine.placement import home_of
 from processor.kafka.cluster import KafkaTroubleError
 from processor.mirror import search
 from processor.mirror.database import PostgresTroubleError
+from processor.mirror.positions import now
 from processor.mirror.search import Filter
 from processor.settings import Settings
 from processor.stored import changelog, inbox
@@ -42,6 +43,7 @@ SEARCH_SECONDS = 0.08  # After this, a page is given as it is, with a cursor.
 PATIENCE = 30.0
 MIRROR_PATIENCE = 10.0
 LETTERS_COUNTED = 10_000
+SETTLED_MS = 10_000
 AT_ONCE = 10_000
 
 
@@ -333,8 +335,9 @@ class Operator:
         """Adds the history to the detail. Gives the live instance, or else the mirror's."""
         name = target.saga, target.tenant, target.id
         with self._reach.mirror() as mirror:
-            # The history should reach the instance as the worker has it.
-            detail.notes += self._reach.doubts(mirror) or self._reach.doubts(mirror, 3, live.updated if live else 0)
+            # The history should reach the instance as the worker has it, and is committed a little after the step.
+            past = min(now(), live.updated + SETTLED_MS) if live else 0
+            detail.notes += self._reach.doubts(mirror) or self._reach.doubts(mirror, 3, past)
             if erasure := mirror.erasure(*name):
                 detail.erasure = views.Erasure(moment(erasure[0]), erasure[1])
             if live is None or live.status != "erased":

@@ -235,7 +235,7 @@ class BulkResult(Struct):
     matched: int
     causes: list[Cause]
     outcomes: dict[str, int]  # Empty in a dry run.
-    statuses: dict[str, int]  # Afterwards, of those that were done.
+    statuses: dict[str, int]  # Right afterwards, of those that were done.
     notes: list[str]
 
 

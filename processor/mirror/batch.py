@@ -70,8 +70,9 @@ class Batch:
         self.erased_tenants: list[tuple[int, int]] = []  # The history's lot, and the time.
         self.counts: dict[int, str] = {}
         self.replays: dict[tuple[int, int], int] = {}
+        self._progress: dict[int, bytes] = {}
         self._values: dict[bytes, bytes | None] = {}
-        self._entries: dict[Who, list[Any]] = {}  # Each entry's heading, then its text.
+        self._entries: dict[Who, list[Any]] = {}  # Each entry's text, number and time, in one flat list.
         self._tallies: Counter[tuple[str, int, str, str, str, str, str | None]] = Counter()
 
     def change(self, home: int, offset: int, key: bytes, value: bytes | None) -> None:
@@ -82,7 +83,7 @@ class Batch:
                 self._values[key] = value
                 self.size += len(key) + len(value or b"")
         elif kind == keys.PROGRESS and value is not None:
-            self.counts[home] = msgspec.json.encode(changelog.decode_progress(value).counts).decode()
+            self._progress[home] = value
 
     def page(self, offset: int, time: int, key: bytes, value: bytes) -> None:
         """Takes a record of the journal."""
@@ -94,6 +95,11 @@ class Batch:
             self._take_entries(offset, value)
 
     def seal(self) -> None:
+        for home, progress in self._progress.items():
+            try:
+                self.counts[home] = msgspec.json.encode(changelog.decode_progress(progress).counts).decode()
+            except DamagedError as error:
+                self.damaged.append(("changelog", str(error)))
         for key, value in self._values.items():
             try:
                 name = keys.parse(key)
@@ -115,12 +121,12 @@ class Batch:
 
     def history(self, serial: int) -> Iterator[Row]:
         app, first = self.app, serial << 20
-        for who, pairs in self._entries.items():
+        for who, flat in self._entries.items():
             scope, id_ = lot(app, who[0], who[1]), row_id(app, *who)
-            for start in range(0, len(pairs), 2 * ROW_ENTRIES):
-                part = pairs[start : start + 2 * ROW_ENTRIES]
-                text = escape_json(b"[%b]" % b",".join(part[1::2]))
-                yield scope, id_, first + start // ROW_ENTRIES, part[-2].number, part[-2].at, app, text
+            for start in range(0, len(flat), 3 * ROW_ENTRIES):
+                part = flat[start : start + 3 * ROW_ENTRIES]
+                text = escape_json(b"[%b]" % b",".join(part[::3]))
+                yield scope, id_, first + start // ROW_ENTRIES, part[-2], part[-1], app, text
 
     def tallies(self) -> list[Row]:
         sums: Counter[Row] = Counter()
@@ -164,10 +170,10 @@ class Batch:
                 self._erase(who, heading)
             elif erasures is not None and erasures.cover(heading, offset):
                 continue
-            elif (pairs := entries.get(who)) is None:
-                entries[who] = [heading, text]
+            elif (flat := entries.get(who)) is None:
+                entries[who] = [text, heading.number, heading.at]
             else:
-                pairs += heading, text
+                flat += text, heading.number, heading.at
 
     def _erase(self, who: Who, heading: Heading) -> None:
         """With no business id, it is the whole tenant, whose history outlives instances that have expired."""

@@ -17,7 +17,7 @@ from processor.mirror.writer import Writer
 
 # A longer batch writes an instance once for more of its steps, so each few megabytes buy a batch another second.
 LEAST_SECONDS, MOST_SECONDS, BYTES_PER_SECOND = 0.2, 2.0, 4 << 20
-BATCH_BYTES = 64 << 20
+BATCH_BYTES = 48 << 20
 SURVEY_SECONDS = 1.0
 LEAST_TOMBSTONE_MS = 600_000  # A topic that keeps none must not make a running mirror rebuild without end.
 

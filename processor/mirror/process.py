@@ -38,6 +38,7 @@ class Mirror:
         # A batch is many objects and no cycles, and the writing thread needs the interpreter promptly.
         gc.set_threshold(1_000_000)
         sys.setswitchinterval(0.001)
+        sys.setrecursionlimit(2000)  # Whatever a worker could write must be readable here.
         self.conditions.set("start", "Starting.", routine=True)
         host, port = probes.serve(self.settings.http_bind, self._pages())
         manifests.required(self.cluster, self.app)

@@ -16,7 +16,7 @@ from processor.stored.formats import DamagedError
 from processor.stored.manifest import OwnTopics
 
 AT_ONCE = 2000
-_TUNING = {"fetch.wait.max.ms": 100, "queued.max.messages.kbytes": 32 << 10, "fetch.max.bytes": 16 << 20}
+_TUNING = {"fetch.wait.max.ms": 100, "queued.max.messages.kbytes": 16 << 10, "fetch.max.bytes": 4 << 20}
 
 
 class Source:
