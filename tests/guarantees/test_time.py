@@ -165,9 +165,11 @@ def test_8_the_default_hold_is_a_day_from_when_the_event_was_read(desk):
 
 
 def test_8_with_no_start_an_event_goes_to_the_unmatched_step_or_else_the_dead_letters(desk):
+    desk.send(Leave("first"))  # A worker's first event of a type may take longer than the hold anyway.
+    desk.reports(1)
     desk.send(Leave("a"), Wave("a"))
     assert desk.seen(1) == ["unmatched after None"]
-    [report] = desk.reports(1)
+    [report] = desk.reports(1, "a")
     assert report.message.timestamp()[1] >= report.data["time"] + 500
     [letter] = desk.letters(1)
     assert (letter.type, letter.headers["saga_reason"]) == ("lab.wave", "never-started")
