@@ -9,6 +9,12 @@ resources:
   - egress.yaml
   - ../base
 
+# Each needs its operator in the cluster.
+# components:
+#   - ../components/monitoring
+#   - ../components/dashboard
+#   - ../components/keda
+
 images:
   - name: saga-processor
     newName: registry.example.com/shipping
@@ -20,6 +26,7 @@ configMapGenerator:
     literals:
       - APP=processor.examples.fulfilment:app
       - HOMES=12
+      - SAGA_APP_NAME=shipping
       - SAGA_KAFKA_BOOTSTRAP=kafka.example.com:9093
       - SAGA_KAFKA_SECURITY_PROTOCOL=SASL_SSL
       - SAGA_KAFKA_SASL_MECHANISM=SCRAM-SHA-512

@@ -1,0 +1,58 @@
+# `runbook` names a section of docs/runbook.md.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: saga
+spec:
+  groups:
+    - name: saga
+      rules:
+        - alert: SagaNoWorkers
+          # Pods that are gone leave no series, so the mirror or the past day shows that there should be some.
+          expr: >-
+            group by (namespace) (last_over_time(up{job=~"saga-worker|saga-mirror"}[1d]))
+            unless on (namespace) up{job="saga-worker"} == 1
+          for: 3m
+          labels: {severity: critical}
+          annotations: {summary: No worker answers. Events and timeouts wait., runbook: no-workers}
+        - alert: SagaWorkerWaits
+          expr: max by (namespace, pod) (up{job="saga-worker"}) unless on (namespace, pod) saga_ready == 1
+          for: 10m
+          labels: {severity: warning}
+          annotations: {summary: A worker is not ready. Its /readyz or its log says why., runbook: worker-waits}
+        - alert: SagaLagGrows
+          expr: >-
+            sum by (namespace) (saga_lag_records) > 100000
+            unless sum by (namespace) (saga_lag_records) < sum by (namespace) (saga_lag_records offset 5m)
+          for: 10m
+          labels: {severity: warning}
+          annotations: {summary: The workers are far behind and not catching up., runbook: lag}
+        - alert: SagaTimeoutsHeldBack
+          expr: max by (namespace) (saga_horizon_age_seconds) > 60
+          for: 5m
+          labels: {severity: critical}
+          annotations: {summary: Timeouts are due and wait for input that is unread., runbook: horizon}
+        - alert: SagaInstancesSuspended
+          expr: sum by (namespace, saga) (saga_instances{status="suspended"}) > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations: {summary: A step failed and its instance waits for an operator., runbook: suspended}
+        - alert: SagaDeadLetters
+          # A reason's series begins with its first letter, which increase() would miss.
+          expr: >-
+            sum by (namespace, reason) (
+              increase(saga_dead_letters_total{reason!~"skipped|terminated"}[15m]) > 0
+              or (saga_dead_letters_total{reason!~"skipped|terminated"} > 0 unless saga_dead_letters_total offset 15m)
+            )
+          labels: {severity: warning}
+          annotations: {summary: Records were dead-lettered., runbook: dead-letters}
+        - alert: SagaMirrorAway
+          expr: group by (namespace) (up{job="saga-mirror"}) unless on (namespace) saga_mirror_leading == 1
+          for: 10m
+          labels: {severity: warning}
+          annotations: {summary: No mirror writes to PostgreSQL. Sagas go on., runbook: mirror-away}
+        - alert: SagaMirrorBehind
+          expr: max by (namespace) (saga_mirror_lag_seconds) > 300
+          for: 10m
+          labels: {severity: warning}
+          annotations: {summary: Searches and the console show old state., runbook: mirror-behind}
