@@ -85,8 +85,10 @@ class Follower:
         if batch.damaged:
             log.error("Records were left out.", count=len(batch.damaged), reason=batch.damaged[0][1])
         self.metrics.count(batch)
-        for subject in ("kafka", "postgres", "release"):
-            self.conditions.clear(subject)
+        # An empty batch with records waiting says nothing of whether those can be written.
+        if batch.size or not any(_lag(position, self._latest[name]) for name, position in after.items()):
+            for subject in ("kafka", "postgres", "release"):
+                self.conditions.clear(subject)
         self._review()
 
     def _review(self) -> None:
