@@ -20,6 +20,7 @@ _QUOTING = "Write names and text in double quotes, and put single quotes around 
 _SLIPS = {
     r"[\u2018\u2019\u201c\u201d\u201e]": 'That is a typographic quote. Type a plain "',
     r"[^\S \t\r\n]|[\u200b\ufeff]": "That is an invisible character, not a plain space. Delete it",
+    r"```": "That is a Markdown fence. Give only what is inside it",
     r"//|/\*|#": "JSON has no comments. Delete it",
     r",?\s*[}\]]": "A value is missing, or a comma stands after the last one",
     r"(True|False|None)\b": "JSON spells these true, false and null",

@@ -11,6 +11,7 @@ def dev(app: str, fresh: bool) -> None:
     from processor.extras import require_extra
 
     require_extra("devstack")
+    require_extra("console")
 
     from processor.devstack.reloading import develop
     from processor.devstack.session import open_terminal

@@ -41,12 +41,19 @@ def perform(console: Console, keep: bool) -> bool:
                 exact = _Story(deployment, observer, screen).play()
         if handoff:
             deployment.start(WORKERS)
+            deployment.start_console()
+            _await_parts(deployment)
             invite(console, deployment, handoff)
             with suppress(KeyboardInterrupt):
-                console.print(f"It all stays up until Ctrl-C, and {VICTIM} is starting again.")
+                console.print(f"It all stays up until Ctrl-C, and {VICTIM} runs again.")
                 while True:
                     time.sleep(3600)
     return exact
+
+
+def _await_parts(deployment: Deployment) -> None:
+    for part in deployment.parts.values():
+        part.wait_until_ready()
 
 
 class _Story:
@@ -56,9 +63,8 @@ class _Story:
         self._endings = 0
 
     def play(self) -> bool:
-        screen, parts = self._screen, self._deployment.parts.values()
-        for part in parts:
-            part.wait_until(lambda _, part=part: part.ready, f"The {part.name}")  # type: ignore[misc]
+        screen = self._screen
+        _await_parts(self._deployment)
         if not self._wait(lambda: all(len(screen.homes[each]) == HOMES // 2 for each in WORKERS)):
             raise SagaError(f"The workers did not share the homes within {_PATIENCE} s. Is this machine overloaded?")
         screen.say(f"Two workers share the app's {HOMES} homes, and the mirror follows them.")

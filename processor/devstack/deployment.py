@@ -3,9 +3,11 @@
 import http.client
 import json
 import os
+import secrets
 import signal
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from typing import Any, Self
@@ -28,8 +30,8 @@ _INHERITED = {"SAGA_LOG_LEVEL", "SAGA_STATE_MEMORY_MB", "SAGA_STEP_TIMEOUT_SECON
 class Part(Child):
     """A command that runs until it is stopped. It keeps its address from one start to the next."""
 
-    def __init__(self, name: str, verb: str, deployment: "Deployment", env: dict[str, str]) -> None:
-        self.name, self.port, self._read = name, free_port(), 0
+    def __init__(self, name: str, verb: str, port: int, deployment: "Deployment", env: dict[str, str]) -> None:
+        self.name, self.port, self._read = name, port, 0
         log = deployment.folder / f"{name}.log"
         log.unlink(missing_ok=True)
         own = {"SAGA_HTTP_BIND": f"{HOST}:{self.port}", "SAGA_STATE_DIR": str(deployment.folder / name)}
@@ -43,6 +45,9 @@ class Part(Child):
                 return connection.getresponse().status == http.HTTPStatus.OK
         except (OSError, http.client.HTTPException):
             return False
+
+    def wait_until_ready(self) -> None:
+        self.wait_until(lambda _: self.ready, f"The {self.name}")
 
     def news(self) -> Iterator[dict[str, Any]]:
         """The log's entries since the last call. What is not JSON, such as a step's print, is an entry's `event`."""
@@ -62,9 +67,11 @@ class Deployment:
     def __init__(self, stack: Stack, spec: str) -> None:
         self.stack, self.spec, self.folder = stack, spec, stack.folder / "app"
         self.parts: dict[str, Part] = {}
+        self._ports = defaultdict[str, int](free_port)
         inherited = {key: text for key, text in os.environ.items() if key in _INHERITED or not key.startswith(PREFIX)}
         self.env = {**inherited, **stack.env, "PYTHONUNBUFFERED": "1"}
         self.settings = load_settings(self.env)
+        self._token = secrets.token_urlsafe()  # One for all starts, so that a reload signs nobody out.
 
     def __enter__(self) -> Self:
         return self
@@ -84,10 +91,18 @@ class Deployment:
                 raise SagaError(child.output().split("Error: ", 1)[-1].strip())
 
     def start(self, workers: Iterable[str]) -> None:
-        """Starts every part that is not running."""
+        """Starts the workers and the mirror, unless they are running."""
         for worker in workers:
             self._run(worker, "run", SAGA_WORKER_NAME=worker)
         self._run("mirror", "mirror")
+
+    def start_console(self) -> None:
+        self._run("console", "console", SAGA_CONSOLE_TOKEN=self._token)
+
+    @property
+    def console_link(self) -> str:
+        """It signs in. A browser sends no fragment to a server or its log."""
+        return f"http://{HOST}:{self._ports['console']}/#token={self._token}"
 
     def stop(self) -> None:
         try:
@@ -104,4 +119,4 @@ class Deployment:
         if name in self.parts:
             self.parts[name].start()
         else:
-            self.parts[name] = Part(name, verb, self, env)
+            self.parts[name] = Part(name, verb, self._ports[name], self, env)

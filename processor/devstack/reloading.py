@@ -65,6 +65,7 @@ class _Loop:
         self._deployment.stop()
         self._relay()
         self._deployment.start(["worker"])
+        self._deployment.start_console()
         self._ended, self._awaited = set(), outline.name
 
     def run(self, saves: Saves) -> NoReturn:

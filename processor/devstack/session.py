@@ -4,6 +4,7 @@ import shlex
 import signal
 
 from rich.console import Console
+from rich.text import Text
 
 from processor.devstack.deployment import Deployment
 from processor.handoff import FILE, Handoff
@@ -22,6 +23,7 @@ def invite(console: Console, deployment: Deployment, handoff: Handoff) -> None:
     console.print()
     for line in handoff.write(deployment.stack.env):
         console.print(f"  {line}", style="cyan", soft_wrap=True)
+    console.print(Text.assemble("\nThe console: ", (deployment.console_link, "underline")), soft_wrap=True)
     console.print("\nIn another terminal, in this folder:")
     for command in (f"saga tail {app}", f"saga send {app} TYPE --tenant acme '{{...}}'"):
         console.print(f"  {command}", style="bold", soft_wrap=True)

@@ -6,6 +6,7 @@ the slow imports.
 
 import multiprocessing
 import os
+import secrets
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ ONE = "--saga shipping.fulfilment --tenant acme --id 1"
 ORDER = '{"order_id":"1","installments":1,"pay_within_seconds":1}'
 COMMANDS = {
     "check": "APP --live",
+    "console": "APP",
     "dead-letters list": "APP",
     "dead-letters replay": "APP --all",
     "dead-letters show": "APP 0/0",
@@ -100,8 +102,8 @@ def outcomes(kafka, registry, postgres, tmp_path_factory):
     context, root = multiprocessing.get_context("forkserver"), tmp_path_factory.mktemp("mistakes")
     slow = ["runtime.worker", "mirror.process", "admin.operator", "admin.check", "cli.terminal", "demo.story"]
     context.set_forkserver_preload([__name__, *(f"processor.{name}" for name in slow)])
-    database = {"SAGA_POSTGRES_URL": postgres.url(postgres.create_database())}
-    with World(kafka, registry, root, env=database) as world:
+    more = {"SAGA_POSTGRES_URL": postgres.url(postgres.create_database()), "SAGA_CONSOLE_TOKEN": secrets.token_hex()}
+    with World(kafka, registry, root, env=more) as world:
         env = {**CLEAN, **world.provision().env}
 
     def outcome(case):

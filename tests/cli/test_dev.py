@@ -1,11 +1,14 @@
 """One sitting with `saga dev`, on the project that `saga new` writes. The tests follow on from each other."""
 
+import re
+import urllib.request
+
 import psutil
 import pytest
 
 from processor.devstack import free_port
 from tests.cli.shell import Running, run, saga
-from tests.world import SAGA
+from tests.world import SAGA, get
 
 APP = "shop.sagas:app"
 
@@ -74,6 +77,13 @@ def test_a_save_reloads_the_code_and_keeps_the_state(sitting):
     sitting.send("PaymentReceived", "o-1", 5000)
     line = sitting.tail.says('{"order_id": "o-1 owed 5000"}').splitlines()[-1]
     assert line.split()[1:3] == ["out", "checkouts.confirmed.v1"]
+
+
+def test_the_consoles_link_outlasts_a_reload(sitting):
+    address, token = re.search(r"The console: (\S+)/#token=(\S+)", sitting.greeting).groups()
+    request = urllib.request.Request(f"{address}/api/status", headers={"Authorization": f"Bearer {token}"})
+    assert get(request)[0] == 200
+    assert get(request.full_url)[0] == 401
 
 
 def test_a_second_dev_in_the_same_folder_is_refused_before_it_drops_anything(sitting):
