@@ -1,6 +1,7 @@
 """An app: the sagas that one group of workers runs."""
 
 from collections.abc import Iterable
+from typing import cast
 
 from processor.core import checks
 from processor.core.declarations import Event, Saga
@@ -18,7 +19,7 @@ class App:
         self.name = name
         if isinstance(sagas, type):
             problems.append(f"The app {name!r} takes a list of sagas. Write sagas=[{sagas.__name__}].")
-            sagas = [sagas]
+            sagas = [cast(type[Saga], sagas)]
         self.plans = plan_sagas(sagas, problems)
         self.events: list[type[Event]] = events_of(self.plans)
         if not self.plans:

@@ -46,7 +46,7 @@ class Metrics(faust.Sensor):
         self._transactions = {"committed": 0, "aborted": 0}
         self._lateness, self._durations = Spread(), Spread()
         self._registry = CollectorRegistry()
-        self._registry.register(self)  # type: ignore[arg-type]
+        self._registry.register(self)
         ProcessCollector(registry=self._registry)
 
     def on_commit_initiated(self, consumer: Any) -> float:

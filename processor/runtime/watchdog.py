@@ -4,6 +4,7 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from processor.core.cause import Cause
 from processor.engine.batch import Batch
 
 TICK = 0.1
@@ -22,6 +23,10 @@ class Watchdog:
         self._seen: object = None
         self._ticks = 0
         signal.signal(signal.SIGALRM, self._tick)
+
+    def running(self) -> Cause | None:
+        """The input of the step that is under way. Any thread may ask."""
+        return None if (batch := self._batch) is None else batch.stepper.running
 
     @contextmanager
     def watching(self, batch: Batch) -> Iterator[None]:

@@ -23,6 +23,7 @@ from processor.kafka import manifests
 from processor.kafka.cluster import Cluster, KafkaRefusalError, KafkaTroubleError
 from processor.runtime import status
 from processor.runtime.agent import faust_app
+from processor.runtime.hangs import failing_hung_steps
 from processor.runtime.inspector import Inspector
 from processor.runtime.metrics import Metrics
 from processor.runtime.pump import Pump
@@ -119,7 +120,7 @@ class Worker:
             raise SagaError(status.explain(error, store.folder)) from None
         schemas = Schemas(registry, self.conditions, lambda: self.pump.unpark() if self.pump else None)
         worker = settings.worker_name or store.name
-        inspector, stepper = Inspector(cluster, name), self._stepper(name)
+        inspector, stepper = Inspector(cluster, name), failing_hung_steps(self._stepper(name), store.folder)
         services = Services(self.app, name, worker, settings, cluster, inspector, schemas, store, stepper)
         while True:
             try:
