@@ -61,7 +61,7 @@ def instance(
 
 @router.get("/dead-letters")
 def dead_letters(request: Request, service: Service, query: Filled) -> Response:
-    asked = {name: query.get(name) for name in ("reason", "saga", "tenant")}
+    asked: dict[str, Any] = {name: query.get(name) for name in ("reason", "saga", "tenant")}
     found = service.dead_letters(**asked, after=query.get("after"))
     return page(request, "letters", found=found, query=asked, sagas=[plan.name for plan in service.app.plans])
 

@@ -26,7 +26,7 @@ def visible(value: object) -> object:
 
 
 def clip(text: str, size: int) -> str:
-    return text if len(text) <= size else f"{text[:size]}… ({len(text) - size:,} more characters)"
+    return text if len(text) <= size else f"{text[:size]}…"
 
 
 def link(path: str, **query: Any) -> Markup:
