@@ -50,7 +50,7 @@ COMMANDS = {
 TAKE_APP = {name for name, words in COMMANDS.items() if "APP" in words}
 TAKE_SETTINGS = COMMANDS.keys() - {"diagram", "new", "schemas export"}
 USE_KAFKA = TAKE_APP & TAKE_SETTINGS - {"dev", "list"}
-USE_REGISTRY = {"check", "provision", "run", "schemas generate", "send", "tail"}
+USE_REGISTRY = {"check", "run", "schemas generate", "send", "tail"}
 CLOSED = f"127.0.0.1:{free_port()}"
 MODULES = {
     "failing": "import json\njson.loads('{')",
@@ -77,6 +77,10 @@ MISTAKES = {
     "a wrong declaration": Mistake(TAKE_APP, ("Nothing starts Idle", "@starts()"), app="wrong:app"),
     "no Kafka": Mistake(USE_KAFKA, (CLOSED, "Check that it is up"), {"SAGA_KAFKA_BOOTSTRAP": CLOSED}),
     "no registry": Mistake(USE_REGISTRY, (CLOSED, "SAGA_REGISTRY_URL"), {"SAGA_REGISTRY_URL": f"http://{CLOSED}"}),
+    # Provisioning needs the registry only for a schema that is new.
+    "no registry for a new app": Mistake(
+        {"provision"}, (CLOSED, "SAGA_REGISTRY_URL"), {"SAGA_REGISTRY_URL": f"http://{CLOSED}", "SAGA_APP_NAME": "new"}
+    ),
     "no PostgreSQL": Mistake(
         {"list", "provision"}, (CLOSED, "SAGA_POSTGRES_URL"), {"SAGA_POSTGRES_URL": f"postgresql://me@{CLOSED}/saga"}
     ),
