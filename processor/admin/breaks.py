@@ -7,6 +7,7 @@ from typing import Literal
 
 from processor.admin.misfits import misfits
 from processor.core.errors import SagaError
+from processor.printable import printable
 from processor.stored.manifest import Contract, EventContract, SagaContract, TopicContract
 from processor.wire.avro.compatibility import incompatibilities
 
@@ -28,9 +29,8 @@ class Break:
     waiver: Literal["retire", "allow"] | None = None
 
     def __str__(self) -> str:
-        if self.waiver is None:
-            return self.sentence
-        return f"{self.sentence} `saga provision APP --{self.waiver} {shlex.quote(self.subject)}`."
+        command = f" `saga provision APP --{self.waiver} {shlex.quote(self.subject)}`." if self.waiver else ""
+        return printable(self.sentence + command)
 
 
 class BreaksError(SagaError):

@@ -7,11 +7,12 @@ import msgspec
 from msgspec import Struct
 
 from processor.admin.breaks import breaks
+from processor.admin.misfits import misfits
 from processor.core.errors import SagaError
 from processor.core.instance import FORMAT
 from processor.loading import module_of
 from processor.stored.manifest import Contract
-from processor.wire.avro.files import read_json, schema_text
+from processor.wire.avro.files import checked_record, read_json, schema_text
 
 
 class Lock(Struct):
@@ -38,12 +39,22 @@ def read_lock(path: Path) -> Lock:
         raise SagaError(f"{path} has format {version}, and this release reads {FORMAT}. Upgrade saga-processor.")
     try:
         lock = msgspec.convert(found, Lock)
-        # Shapes are plain data. A comparison with itself walks through all of them.
-        lock.contract.inputs(), lock.contract.outputs(), breaks(lock.contract, lock.contract)
+        _walk(lock.contract, path)
     except (msgspec.ValidationError, LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         cause = error if isinstance(error, msgspec.ValidationError) else "a part of it is missing or malformed"
         raise SagaError(f"{path} is not a lock file: {cause}. Restore it from version control.") from None
     return lock
+
+
+def _walk(contract: Contract, path: Path) -> None:
+    """Shapes and schemas are plain data, which only fails when it is used."""
+    contract.inputs()
+    contract.outputs()
+    breaks(contract, contract)
+    for kind, event in contract.events.items():
+        misfits(event.shape, event.shape, whole=True)
+        if event.schema is not None:
+            checked_record(event.schema, f"The schema of {kind!r} in {path}")
 
 
 def write_lock(path: Path, text: str) -> None:

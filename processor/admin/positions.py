@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
+from operator import gt
 
 from confluent_kafka import Consumer, TopicPartition
 
@@ -39,25 +40,28 @@ class Positions:
             "Every instance, claim and timeout is given up. Reading goes on where it had got to, so no step runs "
             "twice; events for the lost instances will be unmatched, and a copy of an old event counts as new.",
         )
-        orphaned = (has_run and not ids) and self._accepts(
-            own.manifest,
-            f"holds no manifest, though {own.changelog} holds state, so this release cannot be checked against it",
-            "The earlier releases are forgotten. Reading goes on where it had got to.",
-        )
-        if stateless:
-            self.retired_inputs = {}
+        if orphaned := has_run and not ids:
+            self._accepts(
+                own.manifest,
+                f"holds no manifest, though {own.changelog} holds state, so this release cannot be checked against it",
+                "The earlier releases are forgotten. Reading goes on where it had got to.",
+            )
+        for name in self.retired_inputs if stateless else ():
+            self.starts.pop(name, None)  # Should it come back, its start would replay all that was read.
         for name in (own.inbox, *inputs):
             returning = self.retired_inputs.pop(name, None) == self._facts[name].id if name in inputs else False
             if self._replaced(name):
                 self._begin_again(name)
-            elif name in ids and stateless:
+            elif (name in ids and stateless) or (returning and name not in self.starts):
                 self._go_on(name)
             elif name in ids or returning:
                 self._check_unread(name, has_run)
-            elif has_run and not ids and name in self._facts and min(committed := self._committed(name)) >= 0:
-                self.starts[name] = committed if orphaned else []
+            elif orphaned and name in self._facts and max(committed := self._committed(name)) >= 0:
+                self.starts[name] = [max(0, offset) for offset in committed]
             elif (topic := inputs.get(name)) is not None:
                 self.starts[name] = self._resolve(name, topic)
+                if orphaned:
+                    self.notes.append(f"Kafka has no position in {name}. Whatever lies before its start= is skipped.")
         if self._refusals:
             raise SagaError("\n".join(self._refusals))
 
@@ -97,7 +101,12 @@ class Positions:
         for begins, start, committed in zip(first, starts, self._committed(name), strict=True):
             if committed >= 0 or not has_run:  # Otherwise the offset has expired, and only a worker can tell.
                 lost += max(0, begins - max(start, committed))
-        if lost or name in self._accepted:
+        if name in self._accepted and any(map(gt, self._committed(name), self._offsets(name))):
+            self._refusals.append(
+                f"The topic {name} now ends before what was read, and a position never goes back. Recreate the topic "
+                "and accept that, or restart the workers once it has grown that far, which skips those records."
+            )
+        elif lost or name in self._accepted:
             loss = f"has deleted up to {lost:,} records that were not read"
             if self._accepts(name, loss, "Reading goes on at the first unread record that Kafka still has."):
                 self.starts[name] = list(map(max, first, starts))

@@ -175,6 +175,7 @@ def test_a_lock_file_is_read_however_it_was_saved(check, tmp_path, save):
         (lambda text: "[]", "is not a lock file"),
         (lambda text: text.replace('"spread": false', '"spread": "no"'), "spread"),
         (lambda text: text.replace('"required"', '"needed"'), "missing or malformed"),
+        (lambda text: text.replace('"name": "cart"', '"name": null'), "is not an Avro schema"),
         (lambda text: text.replace('"format": 1', '"format": 2'), "Upgrade saga-processor"),
     ],
 )

@@ -6,8 +6,8 @@ from confluent_kafka import TopicPartition
 from processor import SagaError
 from processor.kafka import catalog
 from processor.kafka.cluster import Cluster
-from tests.evolution.bank import HOMES
-from tests.evolution.releases import Added
+from tests.evolution.bank import HOMES, spec
+from tests.evolution.releases import Added, Bonus
 
 
 def delete(bank, topic):
@@ -79,6 +79,22 @@ def test_after_a_lost_changelog_no_step_runs_twice_and_no_unread_event_is_skippe
     accept(bank, "changelog", "every instance, claim and timeout is gone")
     run_until(bank, 3)
     assert steps(bank) == [(1, 1), (2, 2), (3, 1)]
+
+
+def test_an_input_that_comes_back_after_a_lost_changelog_is_not_replayed(bank):
+    bank.release("topic")
+    bank.send(Bonus("a", 1))
+    worker = bank.worker("topic")
+    bank.until(lambda: bank.numbers("extra"), "the first bonus")
+    worker.stop()
+    bank.release("old", retire=["account/bank.bonus.v1"])
+    delete(bank, "changelog")
+    bank.release("old", losses=[bank.topic("changelog")])
+    bank.release("topic")
+    bank.send(Bonus("a", 2))
+    bank.spawn(app=spec("topic"))
+    bank.until(lambda: 2 in bank.numbers("extra"), "the second bonus")
+    assert bank.numbers("extra") == [1, 2]
 
 
 def test_a_lost_inbox_or_manifest_costs_no_state_and_no_position(bank):

@@ -2,10 +2,12 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import psycopg
 import pytest
+from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewTopic
 from confluent_kafka.schema_registry import SchemaRegistryClient
 
@@ -112,7 +114,7 @@ def test_a_run_that_was_overtaken_does_not_undo_the_other(bank, monkeypatch):
 def test_another_name_for_an_input_is_a_change_of_topic(bank):
     bank.release("old")
     bank.kafka.create(other := f"{bank.name}-other", 1)
-    bank.env["SAGA_TOPICS"] += f",entries={other}"
+    bank.env["SAGA_TOPICS"] = f"entries={other},notes={bank.topic('notes')}"
     with pytest.raises(SagaError, match=f"SAGA_TOPICS now makes it {other}.*--allow entries"):
         bank.release("old")
     bank.release("old", allow=["entries"])
@@ -140,6 +142,15 @@ def test_another_registry_is_refused_until_it_is_adopted(bank, monkeypatch):
         bank.release("old", allow=["bank.added.v1"])
     bank.release("old", allow=["bank.added.v1"], losses=["registry"])
     assert witness not in bank.manifest.witnesses != []
+
+
+def test_an_input_that_ends_before_the_position_is_not_called_mended(bank):
+    bank.release("old")
+    with closing(Cluster(bank.settings).consumer(bank.name)) as consumer:
+        ahead = [TopicPartition(bank.topic("entries"), 0, 100)]
+        consumer.commit(offsets=ahead, asynchronous=False)
+    with pytest.raises(SagaError, match="now ends before what was read"):
+        bank.release("old", losses=[bank.topic("entries")])
 
 
 def live(bank, release):
