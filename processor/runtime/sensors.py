@@ -1,6 +1,5 @@
 """Logs what a committed transaction held that an operator should know of."""
 
-import time
 from collections import Counter
 from typing import Any
 
@@ -18,18 +17,27 @@ class Troubles(faust.Sensor):
     def __post_init__(self) -> None:
         self._failures: Counter[tuple[str, str, str]] = Counter()
         self._refusals: Counter[str] = Counter()
-        self._logged = -float("inf")
+        self._quiet = False
+
+    async def on_stop(self) -> None:
+        self._log()
 
     def on_commit_completed(self, consumer: Any, state: Any) -> None:
         for load in consumer.loads if consumer.committed else ():
             if load.effects.failures or load.effects.refusals:
                 self._failures += load.effects.failures
                 self._refusals += load.effects.refusals
-        if (self._failures or self._refusals) and time.monotonic() - self._logged > QUIET_SECONDS:
-            for (saga, name, error), count in self._failures.items():
-                log.warning(
-                    "Steps failed, and their instances are suspended.", saga=saga, input=name, error=error, count=count
-                )
-            for reason, count in self._refusals.items():
-                log.warning("Records were dead-lettered.", reason=reason, count=count)
-            self._failures, self._refusals, self._logged = Counter(), Counter(), time.monotonic()
+        if not self._quiet:
+            self._log()
+
+    def _log(self) -> None:
+        self._quiet = bool(self._failures or self._refusals)
+        if not self._quiet:
+            return
+        for (saga, name, error), count in self._failures.items():
+            sentence = "Steps failed, and their instances are suspended."
+            log.warning(sentence, saga=saga, input=name, error=error, count=count)
+        for reason, count in self._refusals.items():
+            log.warning("Records were dead-lettered.", reason=reason, count=count)
+        self._failures, self._refusals = Counter(), Counter()
+        self.loop.call_later(QUIET_SECONDS, self._log)

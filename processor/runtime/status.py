@@ -51,7 +51,11 @@ def review(pump: "Pump") -> None:
             pump.conditions.clear(subject)
 
     note("admission", membership.refusal)
-    note("restore", restoring and f"Restoring homes {restoring}: {left:,} records to go.", routine=True)
+    note(
+        "restore",
+        restoring and f"Restoring homes {restoring}" + (f": {left:,} records to go." if left else "."),
+        routine=True,
+    )
     note("group", not membership.joined and "Joining the app's group.", routine=True)
     note("deleted input", faults and faults[0])
     note("input", refusals and refusals[0])

@@ -67,6 +67,8 @@ class Worker:
         loop = asyncio.get_running_loop()
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, self._stop)
+        # The watchdog's ticks fill this pipe while a step is stuck, and Python would complain of each.
+        signal.set_wakeup_fd(signal.set_wakeup_fd(-1), warn_on_full_buffer=False)
         host, port = probes.serve(self.settings.http_bind, self.pages())
         services, session = await asyncio.to_thread(self._connect)
         pump = Pump(services, session, self.conditions)
