@@ -134,7 +134,7 @@ def queries(folder: Path) -> None:
     """Time the operator's service on what `load` made: ten calls each, every one with a connection of its own."""
     with Postgres(folder) as postgres:
         with psycopg.connect(postgres.url(), autocommit=True) as connection:
-            _make_current(connection, fulfilment.app.name)
+            make_current(connection, fulfilment.app.name)
         operator = Operator(fulfilment.app, load_settings({"SAGA_POSTGRES_URL": postgres.url()}))
         middle = operator.search(Filter(), limit=1).items[0].started.timestamp() * 1000 - 10_000_000
         filters = {
@@ -175,7 +175,7 @@ def populate(url: str, app: str, count: int) -> Iterator[None]:
             connection.execute("CHECKPOINT")
             yield
         connection.execute("VACUUM ANALYZE")
-        _make_current(connection, app)
+        make_current(connection, app)
         connection.execute("CHECKPOINT")
 
 
@@ -223,7 +223,7 @@ def _plan(connection: psycopg.Connection, app: str, count: int) -> None:
     connection.cursor().executemany("INSERT INTO saga.to_do (statement) VALUES (%s)", [[step] for step in steps])
 
 
-def _make_current(connection: psycopg.Connection, app: str) -> None:
+def make_current(connection: psycopg.Connection, app: str) -> None:
     connection.execute("UPDATE saga.positions SET current_to = %s WHERE app = %s", [positions.now(), app])
 
 
