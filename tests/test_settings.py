@@ -67,7 +67,7 @@ def test_a_postgresql_url_from_another_tool_is_taken(typed, meant):
         *(
             (field, f"user:{SECRET}@what ever=")
             for field in sorted(Settings.model_fields.keys() - {"kafka", "registry", "state_dir", "postgres_url"})
-            if not field.endswith("token")
+            if not field.startswith("console")
         ),
         ("kafka_bootstrap", "a:9092 # production"),
         ("kafka_bootstrap", "a:99999"),

@@ -1,5 +1,6 @@
 """Makes Kafka clients from the settings, and explains their errors."""
 
+import logging
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -53,6 +54,8 @@ _UNREACHED = (
     *(KafkaError._TRANSPORT, KafkaError._ALL_BROKERS_DOWN),
 )
 _CONNECTION = (KafkaError._TRANSPORT, KafkaError._RESOLVE, KafkaError._SSL, KafkaError._AUTHENTICATION)
+# Even at level 0, librdkafka prints a fatal error, such as a routine fencing. We get each as an exception too.
+_SILENCE = logging.Logger("librdkafka", logging.CRITICAL + 1)
 _GRACE = 2.0  # Seconds for which a first connection is tried again while every broker turns it down.
 _RECENT = 45.0  # librdkafka repeats a connection's error every 30 s.
 
@@ -124,6 +127,8 @@ class Cluster:
 
     def _client(self, kind: Callable[[dict[str, Any]], T], tuning: Mapping[str, Any], fixed: Mapping[str, Any]) -> T:
         config = {**_COMMON, **tuning, **self._options.values, **_FIXED, **fixed}
+        if not config["log_level"]:
+            config["logger"] = _SILENCE
         if self._tokens is not None:
             self._tokens()  # librdkafka would wait for 10 s, and then not say why.
             config["oauth_cb"] = self._tokens

@@ -3,6 +3,7 @@ import re
 import time
 
 import pytest
+from confluent_kafka import KafkaException
 
 from processor.core.errors import SagaError
 from processor.devstack import free_port
@@ -64,6 +65,19 @@ def test_a_connection_that_cannot_work_is_explained_and_does_not_time_out(secure
 )
 def test_a_token_provider_that_does_not_work_is_named(secured_kafka, name, said):
     assert re.match(f"SAGA_KAFKA_TOKEN_PROVIDER .*{said}", refusal(provider(secured_kafka, name)))
+
+
+def test_a_fenced_producer_raises_and_prints_nothing_beside_the_log(secured_kafka, capfd):
+    cluster = Cluster(load_settings({"SAGA_KAFKA_BOOTSTRAP": secured_kafka.bootstrap}))
+    secured_kafka.create("fenced", 1)
+    old, new = (cluster.producer(fixed={"transactional.id": "fenced"}) for _ in range(2))
+    old.init_transactions(60)
+    new.init_transactions(60)
+    old.begin_transaction()
+    old.produce("fenced", b"")
+    with pytest.raises(KafkaException, match="fenced"):
+        old.commit_transaction(60)
+    assert capfd.readouterr().err == ""
 
 
 def test_a_worker_runs_over_mutual_tls(world):

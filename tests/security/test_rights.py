@@ -24,7 +24,7 @@ def test_every_role_works_with_only_the_rights_that_provision_lists(world, secur
     world.settle()
     world.saga("skip", app, "--saga", "shipping.fulfilment", "--tenant", "acme", "--id", "stuck", env=operator)
     assert {each.data["order_id"] for each in world.expect("shipping", 3)} == {"paid", "unpaid", "stuck"}
-    assert world.reasons() == {"skipped": 1}
+    assert world.until(world.reasons, "the dead letter") == {"skipped": 1}
     assert "skipped" in world.saga("dead-letters", "list", app, env=operator).stdout
     world.saga("status", app, env=operator)
     with psycopg.connect(secured_postgres.url(owner), autocommit=True) as database:
