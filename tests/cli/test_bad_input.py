@@ -49,7 +49,8 @@ COMMANDS = {
 }
 TAKE_APP = {name for name, words in COMMANDS.items() if "APP" in words}
 TAKE_SETTINGS = COMMANDS.keys() - {"diagram", "new", "schemas export"}
-USE_KAFKA = TAKE_APP & TAKE_SETTINGS - {"dev", "list"}
+# The console is most needed during an outage, so it starts all the same.
+USE_KAFKA = TAKE_APP & TAKE_SETTINGS - {"console", "dev", "list"}
 USE_REGISTRY = {"check", "run", "schemas generate", "send", "tail"}
 CLOSED = f"127.0.0.1:{free_port()}"
 MODULES = {
@@ -68,7 +69,7 @@ class Mistake(NamedTuple):
 
 MISTAKES = {
     "a missing setting": Mistake(
-        USE_KAFKA, ("SAGA_KAFKA_BOOTSTRAP is not set", "Set it"), {"SAGA_KAFKA_BOOTSTRAP": ""}
+        USE_KAFKA | {"console"}, ("SAGA_KAFKA_BOOTSTRAP is not set", "Set it"), {"SAGA_KAFKA_BOOTSTRAP": ""}
     ),
     "a misspelt setting": Mistake(TAKE_SETTINGS, ("SAGA_REGISTY_URL", "SAGA_REGISTRY_URL"), {"SAGA_REGISTY_URL": "x"}),
     "no such module": Mistake(TAKE_APP, ("There is no module nowhere", "project's folder"), app="nowhere:app"),
