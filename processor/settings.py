@@ -161,7 +161,7 @@ def load_settings(environment: Mapping[str, str] | None = None) -> Settings:
                 raise ValueError(f"and {other} are both set. Unset one")
             text = _read(_tidied(text)) if from_file else text.encode().decode()
             # A secret is taken as it is, but for the line end that editors and `echo` add.
-            place[key] = text.rstrip("\r\n") if SECRET.search(key) else _tidied(text)
+            place[key] = re.sub(r"[\r\n]\s*\Z", "", text) if SECRET.search(key) else _tidied(text)
         except UnicodeError:
             problems.append(f"{variable} is wrong: it is not UTF-8. Save it as that.")
         except ValueError as error:

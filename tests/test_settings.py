@@ -101,7 +101,7 @@ def test_what_kubernetes_injects_for_a_service_is_no_setting(service):
     assert load_settings({f"{service}_{name}": value for name, value in injected.items()}) == Settings()
 
 
-@pytest.mark.parametrize("saved", [b' "p w" ', b' "p w" \n', b'\xef\xbb\xbf "p w" \r\n'])
+@pytest.mark.parametrize("saved", [b' "p w" ', b' "p w" \n', b' "p w" \n  \n', b'\xef\xbb\xbf "p w" \r\n'])
 def test_a_secret_comes_from_a_file_as_it_is_but_for_the_line_end(tmp_path, saved):
     (tmp_path / "secret").write_bytes(saved)
     settings = load(kafka_sasl_password_file=tmp_path / "secret")
