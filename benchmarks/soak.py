@@ -64,6 +64,9 @@ def soak(folder, seed, faults, minutes, pause, rate):
         "seed": seed,
         "seconds": round(seconds),
         "faults": dict(injector.counts.most_common()),
+        "faults within 2 s of a committed ending": sum(
+            any(0 <= moment - ending.stamp < 2000 for ending in endings) for moment in injector.times
+        ),
         "records": len(shop.sent),
         "copies": len(shop.sent) - len({record.id for record in shop.sent}),
         "endings": Counter(ending.headers["ce_type"] for ending in endings),

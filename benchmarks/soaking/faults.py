@@ -17,15 +17,17 @@ from confluent_kafka.admin import NewPartitions
 
 from benchmarks.soaking import targets
 from benchmarks.soaking.fleet import APP_NAME, wait_for
+from benchmarks.soaking.shop import now
 
 STOP_SECONDS = 10
+HASTE = 0.05  # A fault proves little if its victim is not at work yet, so most such draws are put back.
 
 
 class Faults:
     def __init__(self, kafka, registry, postgres, workers, mirror, keeper, say):
         self.kafka, self.registry, self.postgres = kafka, registry, postgres
         self.workers, self.mirror, self.keeper, self.say = workers, mirror, keeper, say
-        self.counts = Counter()
+        self.counts, self.times = Counter(), []
         cluster, topics, schemas, database = (threading.Lock() for _ in range(4))
         of_worker = {
             self.worker_killed: 8,
@@ -38,12 +40,12 @@ class Faults:
         }
         self._menu = [
             *((fault, weight, [worker], worker.lock) for fault, weight in of_worker.items() for worker in workers),
-            (self.partition_leader_killed, 8, [], cluster),
-            (self.group_coordinator_killed, 8, [], cluster),
-            (self.transaction_coordinator_killed, 8, [], cluster),
-            (self.broker_frozen, 6, [], cluster),
-            (self.broker_terminated, 4, [], cluster),
-            (self.all_brokers_killed, 3, [], cluster),
+            (self.partition_leader_killed, 16, [], cluster),
+            (self.group_coordinator_killed, 16, [], cluster),
+            (self.transaction_coordinator_killed, 16, [], cluster),
+            (self.broker_frozen, 10, [], cluster),
+            (self.broker_terminated, 8, [], cluster),
+            (self.all_brokers_killed, 8, [], cluster),
             (self.partition_added, 5, [], topics),
             (self.registry_killed, 3, [], schemas),
             (self.registry_frozen, 3, [], schemas),
@@ -54,19 +56,24 @@ class Faults:
 
     def inject(self, seed, pause, enough):
         """Starts a fault every `pause` seconds on average, until `enough(count)`. Returns once all are mended."""
-        dice, running = random.Random(seed), []
+        dice, running, waiting = random.Random(seed), [], time.monotonic()
         with ThreadPoolExecutor(len(self._menu)) as pool:
             while not enough(self.counts.total()):
                 [(fault, _, arguments, lock)] = dice.choices(self._menu, [entry[1] for entry in self._menu])
                 own_dice, wait = random.Random(dice.random()), dice.uniform(0, 2 * pause)
+                if dice.random() > HASTE and time.monotonic() - waiting < 60 and not self._at_work(arguments):
+                    time.sleep(0.5)
+                    continue
                 if not lock.acquire(timeout=0.1):
                     continue
+                self.times.append(now())
                 name = fault.__name__.replace("_", " ")
                 self.counts[name] += 1
                 self.say(" ".join([f"Fault {self.counts.total()}: {name}", *(each.name for each in arguments)]))
                 running.append(pool.submit(partial(fault, own_dice, *arguments)))
                 running[-1].add_done_callback(lambda _, lock=lock: lock.release())
                 time.sleep(wait)
+                waiting = time.monotonic()
         for each in running:
             each.result()
 
@@ -171,6 +178,9 @@ class Faults:
 
     def mirror_killed(self, dice):
         _restart(self.mirror, dice.uniform(0, 5))
+
+    def _at_work(self, victims):
+        return any(not each.lock.locked() and each.probe("/readyz") == 200 for each in victims or self.workers)
 
     def _terminate(self, worker):
         wait_for(lambda: not worker.alive or worker.probe("/healthz"), 30)  # Until then Python itself may be starting.
