@@ -113,8 +113,8 @@ def test_the_diagram_counts_as_events_arrive(office, page, tenant, suspend):
     expect(page.locator("#outcomes .share")).to_have_text([re.compile(r"closed\s*1")])
 
 
-def test_ids_state_and_errors_stay_text_and_still_name_their_instance(office, page, tenant, suspend):
-    tenant, account = tenant + MARKUP, f"../a/b?c=d#e %41+\n\u202e{MARKUP}"
+def test_ids_state_and_errors_stay_text_and_still_name_their_instance(office, page, suspend):
+    tenant, account = MARKUP, f"../a/b?c=d#e %41+\n\u202e{MARKUP}"
     suspend(account, note=MARKUP, tenant=tenant)
     office.send_raw(**office.record(Opened("x"), tenant) | {"value": MARKUP.encode()})
 
