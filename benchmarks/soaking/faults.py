@@ -18,6 +18,7 @@ from confluent_kafka.admin import NewPartitions
 from benchmarks.soaking import targets
 from benchmarks.soaking.fleet import APP_NAME, wait_for
 from benchmarks.soaking.shop import now
+from processor.core.errors import SagaError
 
 STOP_SECONDS = 10
 HASTE = 0.05  # A fault proves little if its victim is not at work yet, so most such draws are put back.
@@ -58,7 +59,7 @@ class Faults:
         """Starts a fault every `pause` seconds on average, until `enough(count)`. Returns once all are mended."""
         dice, running, waiting = random.Random(seed), [], time.monotonic()
         with ThreadPoolExecutor(len(self._menu)) as pool:
-            while not enough(self.counts.total()):
+            while not enough(self.counts.total()) and not any(each.done() and each.exception() for each in running):
                 [(fault, _, arguments, lock)] = dice.choices(self._menu, [entry[1] for entry in self._menu])
                 own_dice, wait = random.Random(dice.random()), dice.uniform(0, 2 * pause)
                 if dice.random() > HASTE and time.monotonic() - waiting < 60 and not self._at_work(arguments):
@@ -161,6 +162,8 @@ class Faults:
     def registry_killed(self, dice):
         self.registry.child.kill()
         time.sleep(dice.uniform(0, 8))
+        with suppress(SagaError):  # On a busy machine it may give up on its own database.
+            self.registry.start()
         self.registry.start()
 
     def registry_frozen(self, dice):
