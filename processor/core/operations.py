@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from processor.core.cause import Name
 from processor.core.errors import NotYetError
-from processor.core.instance import Failure, Instance, Phase
+from processor.core.instance import Failure, Instance, Phase, Timer
 from processor.core.plan import SagaPlan
 from processor.core.queue import FAILED, Queue
 from processor.core.rules import Rules
@@ -56,12 +56,12 @@ def obey(rules: Rules, plan: SagaPlan | None, name: Name, instance: Instance, co
 def _mend(rules: Rules, plan: SagaPlan, name: Name, instance: Instance, command: Command) -> Outcome:
     if (failure := instance.failure) is None or not failure.id or failure.id != command.failure:
         return "stale"
+    timer = next((timer for timer in instance.timers if timer.id == failure.timer), None)
     if instance.phase is Phase.RUNNING and command.action == "retry":
-        rules.stepper.expect_state(plan, instance)
+        _expect_runnable(rules, plan, instance, timer)
     _sign(rules, name, instance, command)
     instance.failure = None
-    if failure.timer is not None:
-        timer = next(timer for timer in instance.timers if timer.id == failure.timer)
+    if timer is not None:
         if command.action == "skip":
             rules.drop(name, instance, timer, "skipped")
         else:
@@ -80,7 +80,7 @@ def _retime(rules: Rules, plan: SagaPlan, name: Name, instance: Instance, comman
     due = rules.now if command.at is None else command.at
     if timer is None or instance.failure is not None or (command.action == "move" and timer.due == due):
         return "stale"
-    rules.stepper.expect_state(plan, instance)
+    _expect_runnable(rules, plan, instance, timer if command.action == "fire" else None)
     if timer.name not in plan.timeouts:
         raise NotYetError(timer.name)
     _sign(rules, name, instance, command)
@@ -89,6 +89,17 @@ def _retime(rules: Rules, plan: SagaPlan, name: Name, instance: Instance, comman
     if command.action == "fire":
         rules.fire(plan, name, instance, moved)
     return "done"
+
+
+def _expect_runnable(rules: Rules, plan: SagaPlan, instance: Instance, timer: Timer | None) -> None:
+    """Raises the NotYetError that the step would, while the command has changed nothing yet."""
+    rules.stepper.expect_state(plan, instance)
+    if timer is None:
+        return
+    if (route := plan.timeouts.get(timer.name)) is not None:
+        rules.stepper.expect_readable(plan, plan.codecs[route.cls], timer.payload)
+    elif rules.ledger.declares(plan.name, timer.name):
+        raise NotYetError(timer.name)
 
 
 def _terminate(rules: Rules, name: Name, instance: Instance, command: Command) -> Outcome:

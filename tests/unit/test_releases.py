@@ -7,6 +7,7 @@ import pytest
 from msgspec import Struct
 
 from processor import App, Saga, Step, Timeout, handles
+from processor.core.operations import Command
 from processor.testing import Kit, StepFailedError
 from tests.unit.puppet import Did, Either, Poke
 
@@ -159,3 +160,23 @@ def test_a_retention_that_is_added_later_reaches_instances_that_end_later(saga_k
     kit.send(Either("c"))
     kit.advance(days=2)
     assert kit.instances() == []
+
+
+def test_a_retry_of_a_timeout_that_only_new_code_knows_leaves_the_instance_as_it_was():
+    class Failing(New, name="cart", id="id"):
+        @handles()
+        def poke(self, cause: Poke | Nudge, step: Step) -> None:
+            raise ValueError
+
+    kit = Kit(App("shop", sagas=[Failing]), strict=False)
+    kit.send(Either("c", "nudge"))
+    kit.advance(hours=1)
+    kit.deploy(old, provision=False)
+    [cart] = kit.instances()
+    with kit.downtime():  # So that both are in one batch, which then stores the instance.
+        kit._command(Command("1", "tests", "retry", "cart", "acme", "c", failure=cart.failure.id))
+        kit.send(Either("c", "tea"))
+    assert cart.status == "suspended"
+    assert [entry.result for entry in cart.history] == ["started", "failed", "queued"]
+    kit.deploy(new)
+    assert cart.retry() == [Did("Nudge", 0, 1)]
