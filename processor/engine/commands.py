@@ -43,6 +43,8 @@ def carry_out(command: Command, rules: Rules, instances: Instances, report: Call
     elif (outcome := _obey(command, rules, instances, slot)) == "unfinished":
         effects.resend(Parcel(command=command))
     else:
+        if command.action == "erase" and outcome == "stale":  # Late events may have left entries since.
+            _erase_history(command, rules, instances)
         effects.reply(Reply(command.id, outcome, command.saga, slot.instance.status))
 
 
