@@ -67,12 +67,12 @@ def _retire(contract: Contract, shelved: dict[str, SagaContract], subject: str) 
         shelved[name] = contract.sagas.pop(name)
         yield (
             f"Retired the saga {name}. Its instances are kept as they are, and take no event and no timeout. "
-            "Its unread events are skipped, and those on the way to their home are dead-lettered as `retired`."
+            "Its unread events are skipped, and those on the way to their home are dead-lettered as `not-taken`."
         )
     if saga.takes.pop(part, None) is not None:
         yield (
             f"Retired {part} in {name}. Unread events are skipped. "
-            "Those that wait in an instance, or are on the way to it, are dead-lettered as `retired`."
+            "Those that wait in an instance are dead-lettered as `retired`, and those on the way to it as `not-taken`."
         )
     if saga.timeouts.pop(part, None) is not None:
         yield f"Retired the timeout {part} of {name}. Pending ones are dropped when due, and the history says so."
