@@ -17,9 +17,9 @@ from confluent_kafka import Producer
 from benchmarks.bench import Bench, FailedError
 from benchmarks.mirror import PROBE
 from benchmarks.rig import SAGA, Rig
+from processor import clock
 from processor.core.history import Entry
 from processor.devstack import Postgres
-from processor.mirror import positions
 from processor.mirror.hashes import lot, row_id
 from processor.stored.manifest import OwnTopics
 
@@ -66,7 +66,7 @@ def main(folder: Path) -> None:
 
         def milliseconds(path: str, sign: str) -> float:
             # No mirror runs, so this stands in for one that has caught up.
-            connection.execute("UPDATE saga.positions SET current_to = %s", [positions.now() + 1000])
+            connection.execute("UPDATE saga.positions SET current_to = %s", [clock.now() + 1000])
             request = urllib.request.Request(
                 f"http://{console.address}{path}", None, {"Authorization": f"Bearer {token}"}
             )
@@ -93,7 +93,7 @@ def _refuse_records(rig: Rig) -> None:
 
 
 def _write_history(connection: psycopg.Connection, app: str) -> None:
-    name, now = msgspec.structs.astuple(PROBE), positions.now()
+    name, now = msgspec.structs.astuple(PROBE), clock.now()
     key = [lot(app, PROBE.saga, PROBE.tenant), UUID(bytes=row_id(app, *name))]
     connection.execute("DELETE FROM saga.history_rows WHERE lot = %s AND id = %s", key)
     for n in range(1, ENTRIES + 1):

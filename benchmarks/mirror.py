@@ -17,6 +17,7 @@ from benchmarks import backlog
 from benchmarks.bench import Bench, FailedError
 from benchmarks.rig import ROOT, SAGA, Rig
 from benchmarks.worker import Worker, family
+from processor import clock
 from processor.admin.operator import Filter, Operator, Target
 from processor.core.instance import Failure, Instance, Phase
 from processor.devstack import Postgres
@@ -180,7 +181,7 @@ def populate(url: str, app: str, count: int) -> Iterator[None]:
 
 
 def _plan(connection: psycopg.Connection, app: str, count: int) -> None:
-    run, now = connection.execute, positions.now()
+    run, now = connection.execute, clock.now()
     run("CREATE TABLE saga.kinds (place int, owner int, tenant text, status text, outcome text, lot int8, "
         "tenant_lot int8, outcome_lot int8, rest bytea)")  # fmt: skip
     with connection.cursor().copy("COPY saga.kinds FROM STDIN") as copy:
@@ -224,7 +225,7 @@ def _plan(connection: psycopg.Connection, app: str, count: int) -> None:
 
 
 def make_current(connection: psycopg.Connection, app: str) -> None:
-    connection.execute("UPDATE saga.positions SET current_to = %s WHERE app = %s", [positions.now(), app])
+    connection.execute("UPDATE saga.positions SET current_to = %s WHERE app = %s", [clock.now(), app])
 
 
 def _milliseconds(call: Callable[[], object]) -> float:

@@ -1,11 +1,11 @@
 """Publishes events from your own services, by the same wire contract that sagas read."""
 
-import time
 import uuid
 from collections.abc import Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Self
 
+from processor import clock
 from processor.core import limits, times
 from processor.core.checks import check_event
 from processor.core.declarations import Event
@@ -55,7 +55,7 @@ class Publisher:
             raise SagaError(f"The topic {outlet.topic} " + ("has no tenants." if tenant else "needs a tenant."))
         if at is not None and at.utcoffset() is None:
             raise SagaError("`at` is a naive datetime. Give it a time zone.")
-        event_id, millis = id or str(uuid.uuid4()), time.time_ns() // 10**6 if at is None else times.to_millis(at)
+        event_id, millis = id or str(uuid.uuid4()), clock.now() if at is None else times.to_millis(at)
         context = [("ce_source", self._source)]
         if correlation_id:
             context.append(("ce_correlationid", correlation_id.encode()))

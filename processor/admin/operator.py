@@ -20,6 +20,7 @@ from processor.admin.letters import no_letter, place_of
 from processor.admin.reach import Reach
 from processor.admin.views import Letter, Mending, Page, Result, Target, moment
 from processor.app import App
+from processor.clock import now
 from processor.core import limits
 from processor.core.errors import SagaError
 from processor.core.instance import Instance, Queued
@@ -29,7 +30,6 @@ from processor.engine.placement import home_of
 from processor.kafka.cluster import KafkaTroubleError
 from processor.mirror import search
 from processor.mirror.database import PostgresTroubleError
-from processor.mirror.positions import now
 from processor.mirror.search import Filter
 from processor.settings import Settings
 from processor.stored import changelog, inbox

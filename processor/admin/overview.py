@@ -4,8 +4,8 @@ from collections import Counter
 
 from processor.admin import health, timeline
 from processor.admin.views import Cause, Gap, Minute, MirrorStatus, Overview, StepCount, moment
+from processor.clock import now
 from processor.mirror.batch import MINUTE
-from processor.mirror.positions import now
 from processor.mirror.queries import COUNTED, Queries
 
 GRACE_MS = 5000  # A timeout that has only just fallen due is not overdue.

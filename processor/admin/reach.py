@@ -9,12 +9,12 @@ from processor.admin.dispatch import Dispatch
 from processor.admin.letters import Letters
 from processor.admin.overview import current_to
 from processor.app import App
+from processor.clock import now
 from processor.core.errors import SagaError
 from processor.kafka import manifests
 from processor.kafka.cluster import Cluster
 from processor.mirror import queries
 from processor.mirror.database import Database, PostgresTroubleError
-from processor.mirror.positions import now
 from processor.mirror.queries import Queries
 from processor.settings import Settings
 from processor.stored.manifest import Manifest

@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import structlog
 
+from processor import clock
 from processor.conditions import Conditions
 from processor.mirror import positions
 from processor.mirror.batch import Batch, Erasures
@@ -45,7 +46,7 @@ class Follower:
             while True:
                 batch = self._gather(erasures, writing)
                 moved = [p.offsets for p in self._read.values()] != [p.offsets for p in self._stored.values()]
-                if not moved and positions.now() - self._latest[CHANGELOG].at < SURVEY_SECONDS * 1000:
+                if not moved and clock.now() - self._latest[CHANGELOG].at < SURVEY_SECONDS * 1000:
                     continue
                 if not self._survey():  # After the reading, so that nothing of a recreated topic is written.
                     return writing.result()

@@ -1,6 +1,5 @@
 """How far the mirror has read, and whether it can go on from there."""
 
-import time
 from dataclasses import dataclass
 
 import structlog
@@ -32,10 +31,6 @@ class Extent:
     starts: list[int]
     ends: list[int]
     at: int
-
-
-def now() -> int:
-    return time.time_ns() // 1_000_000
 
 
 def load(connection: Connection, app: str) -> dict[str, Position]:

@@ -8,11 +8,11 @@ A dropped home leaves nothing behind but its local store, which holds only what 
 from collections.abc import Callable
 from typing import Any
 
+from processor import clock
 from processor.engine import due
 from processor.engine.batch import Batch
 from processor.engine.overlay import View
 from processor.kafka.catalog import Partition
-from processor.runtime import clock
 from processor.runtime.feed import Feed
 from processor.runtime.history import HeldHistory
 from processor.runtime.session import Session

@@ -9,9 +9,10 @@ from typing import Any, Protocol
 import structlog
 from confluent_kafka import KafkaException
 
+from processor import clock
 from processor.conditions import Conditions
 from processor.core.errors import SagaError
-from processor.runtime import clock, status
+from processor.runtime import status
 from processor.runtime.home import Home
 from processor.runtime.homes import Homes
 from processor.runtime.membership import Membership

@@ -14,9 +14,9 @@ from operator import is_
 
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
+from processor import clock
 from processor.kafka.catalog import Partition
 from processor.kafka.cluster import Cluster
-from processor.runtime import clock
 from processor.runtime.feed import Feed
 
 BUFFER_BYTES = 48 << 20  # For all feeds together. Each may overshoot its share by one fetch.

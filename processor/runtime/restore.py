@@ -2,9 +2,9 @@
 
 from confluent_kafka import OFFSET_BEGINNING, Message
 
+from processor import clock
 from processor.engine import due
 from processor.engine.overlay import Changes
-from processor.runtime import clock
 from processor.runtime.feed import Feed
 from processor.runtime.session import Session
 from processor.runtime.store import Checkpoint, HomeStore, mark

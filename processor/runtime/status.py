@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from processor import clock
 from processor.conditions import Conditions
 from processor.engine.due import NEVER
-from processor.runtime import clock
 from processor.runtime.home import Home
 from processor.runtime.punctuator import Round
 from processor.runtime.store import StoreError

@@ -10,10 +10,10 @@ from itertools import repeat, starmap
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
 
+from processor import clock
 from processor.engine.effects import Effects
 from processor.kafka.catalog import Partition
 from processor.kafka.cluster import Cluster
-from processor.runtime import clock
 from processor.runtime.inspector import Inspector
 from processor.runtime.store import Checkpoint, LocalStore, mark
 from processor.stored import keys

@@ -7,10 +7,10 @@ from collections.abc import Callable
 import structlog
 from confluent_kafka import KafkaException, TopicPartition
 
+from processor import clock
 from processor.conditions import Conditions
 from processor.kafka.catalog import Partition
 from processor.kafka.cluster import KafkaTroubleError
-from processor.runtime import clock
 from processor.runtime.homes import Homes
 from processor.runtime.inspector import PATIENCE
 from processor.runtime.reader import Reader

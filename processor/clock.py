@@ -1,4 +1,4 @@
-"""The worker's wall clock."""
+"""The wall clock, in milliseconds since 1970."""
 
 import time
 
