@@ -23,7 +23,7 @@ from processor.app import App
 from processor.clock import now
 from processor.core import limits
 from processor.core.errors import SagaError
-from processor.core.instance import Instance, Queued
+from processor.core.instance import STATUSES, Instance, Queued
 from processor.core.operations import Action, Command
 from processor.core.times import to_millis
 from processor.engine.placement import home_of
@@ -304,8 +304,8 @@ class Operator:
 
     def _narrow(self, wanted: Filter) -> Filter:
         _check_text(*(value for value in msgspec.structs.astuple(wanted) if isinstance(value, str)))
-        if unknown := sorted(set(wanted.statuses) - set(search.STATUSES)):
-            raise SagaError(f"{unknown[0]!r} is not a status. They are: {', '.join(search.STATUSES)}.")
+        if unknown := sorted(set(wanted.statuses) - set(STATUSES)):
+            raise SagaError(f"{unknown[0]!r} is not a status. They are: {', '.join(STATUSES)}.")
         return replace(wanted, tenant=self._scope(wanted.tenant))
 
     def _inspect(self, target: Target, patience: float = PATIENCE) -> tuple[Instance, list[Queued]]:

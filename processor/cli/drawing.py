@@ -3,8 +3,8 @@
 from collections import Counter
 
 from processor.admin import views
-from processor.cli.operating import STATUSES
 from processor.cli.terminal import Terminal, as_text, when
+from processor.core.instance import STATUSES
 
 _DONE = {"retry": "Retried", "skip": "Skipped", "terminate": "Terminated", "fire": "Fired", "move": "Moved"}
 _NOT_DONE = {

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from processor.cli.operating import STATUSES, filter_of, filtering, naming, operating
+from processor.cli.operating import filter_of, filtering, naming, operating
+from processor.core.instance import STATUSES
 
 if TYPE_CHECKING:
     from processor.admin.operator import Operator

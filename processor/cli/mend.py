@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from processor.cli.operating import (
-    STATUSES,
     Moment,
     Span,
     acting,
@@ -18,6 +17,7 @@ from processor.cli.operating import (
     signing,
     together,
 )
+from processor.core.instance import STATUSES
 
 if TYPE_CHECKING:
     from processor.admin.operator import Mending, Operator

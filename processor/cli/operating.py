@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from processor.admin.operator import Filter
 
 Function = Callable[..., None]
-STATUSES = ("waiting", "running", "suspended", "completed")
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 

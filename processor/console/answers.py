@@ -14,9 +14,9 @@ from processor.admin.dispatch import UnansweredError
 from processor.admin.errors import ForbiddenError, InapplicableError, NotFoundError
 from processor.console import wording
 from processor.core.errors import SagaError
+from processor.core.instance import STATUSES
 from processor.kafka.cluster import KafkaTroubleError
 from processor.mirror.database import PostgresTroubleError
-from processor.mirror.search import STATUSES
 
 EXPECTED = (SagaError, HTTPException, RequestValidationError, ValidationError)
 

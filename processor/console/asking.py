@@ -7,8 +7,8 @@ from fastapi import Depends, Request
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
 from processor.admin.operator import Filter, Operator, Target
+from processor.core.instance import STATUSES
 from processor.core.times import to_millis
-from processor.mirror.search import STATUSES
 
 log = structlog.get_logger(__name__)
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 Headers = list[tuple[str, bytes | None]]
 Trace = tuple[tuple[str, bytes], ...]
 Status = Literal["waiting", "running", "suspended", "completed", "erased"]
+STATUSES: tuple[str, ...] = ("waiting", "running", "suspended", "completed")  # Those that are counted and searched.
 
 FORMAT = 1
 READY = 0  # The due time of an instance whose work needs no horizon.
@@ -107,7 +108,7 @@ class Instance(Struct, array_like=True, gc=False, tag=FORMAT):
             return "suspended"
         if self.lanes and self.phase is Phase.UNSTARTED:
             return "waiting"
-        return _STATUSES[self.phase]
+        return _BY_PHASE[self.phase]
 
     @property
     def ending(self) -> str | None:
@@ -115,4 +116,4 @@ class Instance(Struct, array_like=True, gc=False, tag=FORMAT):
         return "never-started" if self.phase is Phase.UNSTARTED and not self.lanes else self.outcome
 
 
-_STATUSES: tuple[Status, ...] = ("completed", "running", "completed", "erased")
+_BY_PHASE: tuple[Status, ...] = ("completed", "running", "completed", "erased")

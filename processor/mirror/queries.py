@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from typing import Any
 from uuid import UUID
 
+from processor.core.instance import STATUSES
 from processor.mirror import positions, search
 from processor.mirror.batch import MINUTE, Row
 from processor.mirror.database import Connection, Database, PostgresTroubleError
 from processor.mirror.escaping import unescape, unescape_json
 from processor.mirror.hashes import lot, row_id
 from processor.mirror.positions import Position
-from processor.mirror.search import COLUMNS, STATUSES, Cursor, Filter, Found, lots_of
+from processor.mirror.search import COLUMNS, Cursor, Filter, Found, lots_of
 
 COUNTED = 20_000  # Rows of one lot. A count that reaches this means "at least".
 

@@ -8,13 +8,12 @@ import msgspec
 from msgspec import Struct
 
 from processor.core.errors import SagaError
-from processor.core.instance import Instance
+from processor.core.instance import STATUSES, Instance
 from processor.mirror.database import Connection
 from processor.mirror.escaping import escape, unescape
 from processor.mirror.hashes import id_range, lot, outcome_lot
 from processor.stored import changelog
 
-STATUSES = ("waiting", "running", "suspended", "completed")
 EXAMINED = 5000  # Rows of one lot, in one statement, when the index does not decide the whole filter.
 COLUMNS = "id, started, saga, tenant, business_id, rest"
 
