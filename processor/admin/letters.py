@@ -18,7 +18,7 @@ from processor.core.instance import Record
 from processor.core.topics import Topic
 from processor.kafka import catalog
 from processor.kafka.cluster import Cluster
-from processor.kafka.messages import headers_of, read_range
+from processor.kafka.messages import headers_of, read_range, record_of
 from processor.settings import Settings
 from processor.stored.manifest import Manifest, OwnTopics
 from processor.wire import dead_letters, envelope
@@ -119,7 +119,7 @@ class Letters:
             whole.saga,
             "" if topic.tenant is None else self._find(record, envelope.where(topic.tenant)),
             self._find(record, envelope.where(topic.type)),
-            f"{record.topic}/{record.partition}/{record.offset}",
+            record.origin,
             any(name == "saga_pointer" for name, _ in headers_of(message)),
         )
 
@@ -173,12 +173,11 @@ def _at(consumer: Consumer, topic: str, places: set[tuple[int, int]]) -> Iterato
 
 
 def _decode(message: Message) -> DeadLetter:
-    headers = headers_of(message)
+    carrier = record_of(message)
     try:
-        return dead_letters.decode(message.value(), message.key(), headers)
+        return dead_letters.decode(carrier.value, carrier.key, carrier.headers)
     except UnreadableError as error:
-        origin = message.topic() or "", message.partition() or 0, message.offset() or 0, message.timestamp()[1]
-        return DeadLetter(Record(*origin, message.key(), message.value(), headers), FOREIGN, str(error), None, False)
+        return DeadLetter(carrier, FOREIGN, str(error), None, False)
 
 
 def _text(value: bytes | None) -> str | None:

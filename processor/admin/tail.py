@@ -14,7 +14,7 @@ from processor.core.errors import UnreadableError
 from processor.core.instance import Record
 from processor.kafka import catalog, manifests
 from processor.kafka.cluster import Cluster
-from processor.kafka.messages import headers_of, read_range
+from processor.kafka.messages import read_range, record_of
 from processor.settings import Settings
 from processor.stored.manifest import OwnTopics
 from processor.wire import dead_letters, envelope
@@ -81,12 +81,10 @@ class Tail:
         return [(name, number) for name, each in facts.items() for number in range(each.partitions)]
 
     def _decode(self, message: Message) -> Sighting:
-        name = message.topic() or ""
-        place = message.partition() or 0, message.offset() or 0, _time(message)
-        record = Record(name, *place, message.key(), message.value(), headers_of(message))
-        seen = Sighting(record.time, name)
+        record = record_of(message)
+        seen = Sighting(record.time, record.topic)
         try:
-            if name == self._dead_letters:
+            if record.topic == self._dead_letters:
                 letter = dead_letters.decode(record.value, record.key, record.headers)
                 seen.reason, seen.error = letter.reason, letter.error
                 with suppress(UnreadableError):  # The letter's own error says so.

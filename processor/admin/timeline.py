@@ -55,12 +55,7 @@ def describe(detail: views.Detail, instance: Instance, queue: list[Queued], plan
     detail.timeouts = [
         views.PendingTimeout(t.id, t.name, t.key, moment(t.due), _plain(t.payload)) for t in instance.timers
     ]
-    detail.queue = [
-        views.QueuedEvent(
-            q.event_type, moment(q.record.time), f"{q.record.topic}/{q.record.partition}/{q.record.offset}"
-        )
-        for q in queue
-    ]
+    detail.queue = [views.QueuedEvent(q.event_type, moment(q.record.time), q.record.origin) for q in queue]
     if (f := instance.failure) is not None:
         detail.failure = views.Failure(f.id, moment(f.at), f.input, f.kind, f.message, f.traceback)
 

@@ -28,6 +28,10 @@ class Record(Struct, array_like=True, gc=False):
     value: bytes | None
     headers: Headers
 
+    @property
+    def origin(self) -> str:
+        return f"{self.topic}/{self.partition}/{self.offset}"
+
 
 class Queued(Struct, array_like=True, gc=False, tag=FORMAT):
     """An event that waits. Each has a key of its own, so a long queue costs no more than a short one."""

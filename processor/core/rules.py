@@ -117,7 +117,7 @@ class Rules:
     def discard(self, name: Name, instance: Instance, lane: Lane, index: int, queued: Queued, reason: str) -> None:
         Queue(self.ledger, name, instance).remove(lane, index, queued)
         self.ledger.dead_letter(queued.record, name.saga, reason, REFUSALS[reason])
-        self.stepper.remark(instance, name, "event", queued.event_type, _origin(queued.record), "dead-lettered", reason)
+        self.stepper.remark(instance, name, "event", queued.event_type, queued.record.origin, "dead-lettered", reason)
 
     def _apply(self, instance: Instance, cause: Cause) -> None:
         route, starting = cause.route, False
@@ -150,7 +150,7 @@ class Rules:
             # It was readable when it came, so the release is at fault and a later one can mend it.
             queue.remove(lane, index, queued)
             queue.put_first(queued)
-            self.stepper.fail(instance, name, queued.event_type, _origin(queued.record), False, error)
+            self.stepper.fail(instance, name, queued.event_type, queued.record.origin, False, error)
             return
         if cause is None:
             self.discard(name, instance, lane, index, queued, "retired")
@@ -189,7 +189,3 @@ def _is_over(instance: Instance) -> bool:
 def _queued(cause: Cause) -> Queued:
     assert isinstance(cause.origin, Record)
     return Queued(cause.origin, cause.route.name, cause.claim, cause.route.start is not None, cause.read_at)
-
-
-def _origin(record: Record) -> str:
-    return f"{record.topic}/{record.partition}/{record.offset}"

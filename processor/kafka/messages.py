@@ -7,7 +7,7 @@ from operator import methodcaller
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, TopicPartition
 
-from processor.core.instance import Headers
+from processor.core.instance import Headers, Record
 from processor.kafka.catalog import Partition
 from processor.kafka.cluster import TIMEOUT
 
@@ -26,6 +26,11 @@ def headers_of(message: Message) -> Headers:
         mended: Headers = [(each[0], each[1]) if len(each) == 2 else ("\ufffd", each[0]) for each in parts]
         message.set_headers(mended)  # type: ignore[arg-type]
         return mended
+
+
+def record_of(message: Message) -> Record:
+    origin = message.topic() or "", message.partition() or 0, message.offset() or 0
+    return Record(*origin, message.timestamp()[1], message.key(), message.value(), headers_of(message))
 
 
 def read_range(
