@@ -1,4 +1,4 @@
-"""What the worker waits for. Each condition is logged when it begins and when it ends, not in between."""
+"""What a worker or a mirror waits for. Each condition is logged when it begins and when it ends, not in between."""
 
 import structlog
 
@@ -10,7 +10,7 @@ class Conditions:
         self._current: dict[str, tuple[str, bool]] = {}
 
     def set(self, subject: str, sentence: str, *, ready: bool = False, routine: bool = False) -> None:
-        """With `ready`, the worker counts as ready all the same."""
+        """With `ready`, the process counts as ready all the same."""
         if subject not in self._current:
             (log.info if routine else log.warning)(sentence, waits_for=subject)
         self._current[subject] = sentence, ready

@@ -1,4 +1,4 @@
-"""The worker's HTTP port. It has a thread of its own, so that it can report a loop that is stuck."""
+"""The HTTP port of a worker or a mirror. It has a thread of its own, so that it can report a loop that is stuck."""
 
 import socket
 import threading
@@ -9,6 +9,18 @@ from socketserver import TCPServer
 from processor.core.errors import SagaError
 
 Page = Callable[[], tuple[bool, str]]  # Whether all is well, and the text.
+
+
+def liveness(stuck: bool) -> tuple[bool, str]:
+    return (False, "The loop is stuck.\n") if stuck else (True, "alive\n")
+
+
+def readiness(ready: bool, sentences: list[str]) -> tuple[bool, str]:
+    return ready, "\n".join([*["ready"] * ready, *sentences]) + "\n"
+
+
+def cannot_listen(address: tuple[str, int], error: OSError) -> SagaError:
+    return SagaError(f"Cannot listen on {address[0]}:{address[1]}: {error.strerror}. Change SAGA_HTTP_BIND.")
 
 
 def serve(address: tuple[str, int], pages: Mapping[str, Page]) -> tuple[str, int]:
@@ -39,8 +51,6 @@ def serve(address: tuple[str, int], pages: Mapping[str, Page]) -> tuple[str, int
     try:
         server = Server(address, Handler)
     except OSError as error:
-        raise SagaError(
-            f"Cannot listen on {address[0]}:{address[1]}: {error.strerror}. Change SAGA_HTTP_BIND."
-        ) from None
+        raise cannot_listen(address, error) from None
     threading.Thread(target=server.serve_forever, args=(3600,), name="probes", daemon=True).start()
     return address[0], server.server_address[1]

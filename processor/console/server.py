@@ -15,8 +15,8 @@ from processor.app import App
 from processor.console import actions, answers, api, pages, signing
 from processor.console.guard import Guard, host_names
 from processor.console.users import Users
-from processor.core.errors import SagaError
 from processor.diagram import graph_of
+from processor.probes import cannot_listen
 from processor.settings import Settings
 
 log = structlog.get_logger(__name__)
@@ -49,7 +49,7 @@ def serve(app: App, settings: Settings) -> None:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise SagaError(f"Cannot listen on {host}:{port}: {error.strerror}. Change SAGA_HTTP_BIND.") from None
+        raise cannot_listen(settings.http_bind, error) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: os._exit(0))  # Uvicorn lets requests finish, and then raises it again.

@@ -83,11 +83,8 @@ class Mirror:
         time.sleep(PAUSE_SECONDS)
 
     def _pages(self) -> dict[str, probes.Page]:
-        def health() -> tuple[bool, str]:
-            return (False, "The loop is stuck.\n") if self.metrics.stuck else (True, "alive\n")
-
-        def readiness() -> tuple[bool, str]:
-            ready = self.conditions.ready
-            return ready, "\n".join([*["ready"] * ready, *self.conditions.sentences]) + "\n"
-
-        return {"/healthz": health, "/readyz": readiness, "/metrics": self.metrics.page}
+        return {
+            "/healthz": lambda: probes.liveness(self.metrics.stuck),
+            "/readyz": lambda: probes.readiness(self.conditions.ready, self.conditions.sentences),
+            "/metrics": self.metrics.page,
+        }

@@ -97,13 +97,12 @@ class Worker:
 
     def pages(self) -> dict[str, probes.Page]:
         def health() -> tuple[bool, str]:
-            return (False, "The loop is stuck.\n") if self.pump and self.pump.stuck else (True, "alive\n")
+            return probes.liveness(self.pump is not None and self.pump.stuck)
 
         def readiness() -> tuple[bool, str]:
             if self.pump is None or self.pump.stopping:
-                return False, "\n".join(["Stopping." if self.pump else "Starting.", *self.conditions.sentences]) + "\n"
-            ready = self.conditions.ready and not self.pump.stuck
-            return ready, "\n".join([*["ready"] * ready, *self.conditions.sentences]) + "\n"
+                return probes.readiness(False, ["Stopping." if self.pump else "Starting.", *self.conditions.sentences])
+            return probes.readiness(self.conditions.ready and not self.pump.stuck, self.conditions.sentences)
 
         def metrics() -> tuple[bool, str]:
             return self.metrics.page() if self.metrics else (False, "Starting.\n")
