@@ -22,6 +22,11 @@ def wanted_configs(topics: OwnTopics) -> dict[str, dict[str, str]]:
     }
 
 
+def tombstone_ms(config: Mapping[str, str]) -> int:
+    """For how long a compacted topic keeps a deletion. A managed service may not say: Kafka's default is a day."""
+    return int(config.get("delete.retention.ms") or 86_400_000)
+
+
 def check_configs(topics: OwnTopics, found: Mapping[str, Mapping[str, str]]) -> None:
     problems = []
     for name, wanted in wanted_configs(topics).items():

@@ -10,6 +10,7 @@ from processor.clock import now
 from processor.kafka import catalog
 from processor.kafka.cluster import Cluster, KafkaTroubleError
 from processor.kafka.messages import read_range
+from processor.kafka.topic_rules import tombstone_ms
 from processor.mirror.batch import Batch, Erasures, Heading
 from processor.mirror.positions import CHANGELOG, JOURNAL, Extent, Position
 from processor.stored import changelog, journal, keys
@@ -46,7 +47,7 @@ class Source:
 
     def tombstone_ms(self) -> int:
         topic = self.topics[CHANGELOG]
-        return int(catalog.configs(self.cluster, [topic])[topic].get("delete.retention.ms") or 86_400_000)
+        return tombstone_ms(catalog.configs(self.cluster, [topic])[topic])
 
     def erasures(
         self, positions: dict[str, Position], extents: dict[str, Extent], pulse: Callable[[], None]

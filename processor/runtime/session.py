@@ -10,7 +10,7 @@ from processor.engine.release import Release, verify
 from processor.kafka import catalog, manifests
 from processor.kafka.catalog import Partition
 from processor.kafka.cluster import Cluster
-from processor.kafka.topic_rules import check_configs, wanted_configs
+from processor.kafka.topic_rules import check_configs, tombstone_ms, wanted_configs
 from processor.runtime.inspector import PATIENCE, Inspector
 from processor.runtime.schemas import Schemas
 from processor.runtime.store import LocalStore
@@ -49,7 +49,7 @@ class Session:
         configs = catalog.configs(cluster, [*wanted_configs(self.topics), *outputs])
         check_configs(self.topics, configs)
         sizes = {name: min(int(configs[name]["max.message.bytes"]), limits.EMISSION_BYTES) for name in configs}
-        self.tombstone_ms = int(configs[self.topics.changelog].get("delete.retention.ms") or 86_400_000)
+        self.tombstone_ms = tombstone_ms(configs[self.topics.changelog])
         self.release = Release(services.app, self.manifest, services.schemas.lookup, sizes)
         services.schemas.witnesses = self.manifest.witnesses
         with cluster.asking("start this worker's transactions"):
