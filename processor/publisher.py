@@ -11,19 +11,19 @@ from processor.core.checks import check_event
 from processor.core.declarations import Event
 from processor.core.errors import DeclarationError, SagaError, StepError
 from processor.wire.avro import schemas
-from processor.wire.outgoing import Outlet
 
 if TYPE_CHECKING:
     from confluent_kafka import KafkaError
 
     from processor.settings import Settings
+    from processor.wire.outgoing import Outlet
 
 
 class Publisher:
     """Settings come from the SAGA_* variables. Leaving the `with` block, or `flush()`, waits for Kafka."""
 
     def __init__(self, source: str, settings: "Settings | None" = None) -> None:
-        # Imported here, so that declaring a saga loads no Kafka client.
+        # Imported here, so that declaring a saga loads no Kafka client or Avro codec.
         from processor.kafka.cluster import Cluster
         from processor.settings import load_settings
 
@@ -80,8 +80,9 @@ class Publisher:
         if failures:
             raise self._cluster.trouble(f"take {len(failures):,} event(s)", failures[0])
 
-    def _open(self, event: type[Event]) -> Outlet:
+    def _open(self, event: type[Event]) -> "Outlet":
         from processor.kafka import catalog
+        from processor.wire.outgoing import Outlet
         from processor.wire.registry import Registry
 
         if problems := list(check_event(event)) or schemas.problems(event):
