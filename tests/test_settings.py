@@ -94,8 +94,13 @@ def test_a_misspelt_name_is_refused_with_the_right_one(typed, meant):
 @pytest.mark.parametrize("service", ["SAGA", "SAGA_WORKER", "SAGA_KAFKA", "SAGA_KAFKA_BOOTSTRAP", "SAGA_REGISTRY"])
 def test_what_kubernetes_injects_for_a_service_is_no_setting(service):
     injected = {
-        **{"SERVICE_HOST": "10.0.0.1", "SERVICE_PORT": "80", "SERVICE_PORT_HTTP": "80", "PORT": "tcp://10.0.0.1:80"},
-        **{"PORT_80_TCP": "tcp://10.0.0.1:80", "PORT_80_TCP_PROTO": "tcp", "PORT_80_TCP_PORT": "80"},
+        "SERVICE_HOST": "10.0.0.1",
+        "SERVICE_PORT": "80",
+        "SERVICE_PORT_HTTP": "80",
+        "PORT": "tcp://10.0.0.1:80",
+        "PORT_80_TCP": "tcp://10.0.0.1:80",
+        "PORT_80_TCP_PROTO": "tcp",
+        "PORT_80_TCP_PORT": "80",
         "PORT_80_TCP_ADDR": "10.0.0.1",
     }
     assert load_settings({f"{service}_{name}": value for name, value in injected.items()}) == Settings()
