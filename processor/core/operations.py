@@ -28,7 +28,7 @@ class Command(Struct, omit_defaults=True):
     saga: str = ""
     tenant: str = ""
     business_id: str = ""
-    failure: str | None = None  # For retry and skip.
+    failure: str | None = None  # For retry and skip, and for terminate if it was suspended.
     run: int | None = None  # For terminate.
     timer: str | None = None  # For fire and move.
     at: int | None = None  # For move.
@@ -105,6 +105,8 @@ def _expect_runnable(rules: Rules, plan: SagaPlan, instance: Instance, timer: Ti
 def _terminate(rules: Rules, name: Name, instance: Instance, command: Command) -> Outcome:
     if instance.run != command.run or instance.status in ("completed", "erased"):
         return "stale"
+    if command.failure is not None and (instance.failure is None or instance.failure.id not in (command.failure, "")):
+        return "stale"  # It was chosen for a failure that has been mended since.
     for lane, index, queued in list(islice(Queue(rules.ledger, name, instance).entries(), SLICE)):
         rules.discard(name, instance, lane, index, queued, "terminated")
     if instance.lanes:

@@ -24,10 +24,10 @@ def carry_out(command: Command, rules: Rules, instances: Instances, report: Call
     effects = instances.effects
     if command.action == "report":
         effects.reply(Reply(command.id, "done", detail=report()))
-    elif command.action == "erase-tenant":
-        _erase_tenant(command, rules, instances)
     elif max(len(part.encode()) for part in (command.saga, command.tenant, command.business_id)) > limits.ID_BYTES:
         effects.reply(Reply(command.id, "not-found"))
+    elif command.action == "erase-tenant":
+        _erase_tenant(command, rules, instances)
     elif not (slot := instances.one(keys.name_of(command.saga, command.tenant, command.business_id))).instance.entries:
         if command.action == "erase":
             _erase_history(command, rules, instances)
@@ -61,7 +61,7 @@ def _erase_history(command: Command, rules: Rules, instances: Instances) -> None
 
 
 def _erase_tenant(command: Command, rules: Rules, instances: Instances) -> None:
-    effects, prefix = instances.effects, keys.prefix(command.saga, command.tenant[: limits.ID_BYTES])
+    effects, prefix = instances.effects, keys.prefix(command.saga, command.tenant)
     start = command.cursor or prefix
     if not command.cursor:
         _erase_history(command, rules, instances)

@@ -9,7 +9,7 @@ import structlog
 from confluent_kafka import KafkaException
 
 from processor.conditions import Conditions
-from processor.kafka.cluster import KafkaTroubleError
+from processor.core.errors import SagaError
 from processor.runtime import transactions
 from processor.runtime.feed import Feed
 from processor.runtime.home import Home
@@ -89,7 +89,7 @@ class Homes:
             partitions = [(feed.topic, feed.partition) for feed in feeds]
             try:
                 ends = await asyncio.to_thread(self._services.inspector.stable_offsets, partitions)
-            except KafkaException:
+            except (KafkaException, SagaError):
                 return False
             for feed in feeds:
                 feed.end = ends[feed.topic, feed.partition]
@@ -105,17 +105,17 @@ class Homes:
         """Waits until the last owners can commit no more, and gives where each changelog ends then."""
         while True:
             try:
-                ends = await asyncio.to_thread(self._outlast_owners, session, numbers)
+                with self._services.cluster.asking("hand homes over"):
+                    ends = await asyncio.to_thread(self._outlast_owners, session, numbers)
                 self._conditions.clear("takeover")
                 return ends
-            except KafkaException as exception:
-                trouble = self._services.cluster.trouble("hand homes over", exception.args[0])
-                self._conditions.set("takeover", str(trouble), ready=True)
+            except SagaError as error:
+                self._conditions.set("takeover", str(error), ready=True)
                 await asyncio.sleep(0.2)
 
     def _outlast_owners(self, session: Session, numbers: list[int]) -> dict[int, int]:
         services, inboxes = self._services, [(session.topics.inbox, number) for number in numbers]
-        with suppress(KafkaException, KafkaTroubleError):  # Their transactions also end by themselves, only later.
+        with suppress(KafkaException, SagaError):  # Their transactions also end by themselves, only later.
             for owner in services.inspector.vanished_owners(inboxes) - {services.worker}:
                 transactions.fence(services.cluster, services.name, owner)
         # In this order: a zombie whose offsets were accepted can still commit what it wrote to the changelog.

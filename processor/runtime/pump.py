@@ -183,8 +183,8 @@ class Pump:
             self._resend_at = time.monotonic() + 0.02
         elif isinstance(error, KafkaException):
             self._doubt(self.session, self.services.cluster.trouble("commit a transaction", error.args[0]))
-        elif isinstance(error, ManifestChangedError | StoreError):
-            self._doubt(self.session, error if isinstance(error, StoreError) else None)
+        elif isinstance(error, ManifestChangedError | StoreError | SagaError):
+            self._doubt(self.session, None if isinstance(error, ManifestChangedError) else error)
         else:
             raise error
         if self.session is not None and self.session.transactions.worn:

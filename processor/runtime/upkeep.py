@@ -9,8 +9,8 @@ from confluent_kafka import KafkaException, TopicPartition
 
 from processor import clock
 from processor.conditions import Conditions
+from processor.core.errors import SagaError
 from processor.kafka.catalog import Partition
-from processor.kafka.cluster import KafkaTroubleError
 from processor.runtime.homes import Homes
 from processor.runtime.inspector import PATIENCE
 from processor.runtime.reader import Reader
@@ -54,10 +54,10 @@ class Upkeep:
                 self._tidied = time.monotonic()
                 self._tidy_store(session)
                 await self._trim_inbox(session)
-        except KafkaTroubleError as error:
-            self._conditions.set("kafka", str(error))
         except (ReplacedTopicError, StoreError) as error:
             self._doubt(session, error)
+        except SagaError as error:
+            self._conditions.set("kafka", str(error))
 
     async def survey(self, session: Session) -> None:
         """Notices added partitions, and raises if a topic was replaced."""
