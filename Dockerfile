@@ -13,7 +13,8 @@ COPY k8s/base /source/k8s/base
 # Every dependency is a wheel, at the version that the tests ran on.
 RUN python3 -m venv /opt/saga \
     && /opt/saga/bin/pip install --no-cache-dir --disable-pip-version-check --only-binary :all: \
-        --constraint /source/requirements.txt "/source[console,tracing]"
+        --constraint /source/requirements.txt "/source[console,tracing]" \
+    && rm -r /opt/saga/lib/python3*/site-packages/processor/devstack
 
 FROM ${BASE}
 COPY --from=build /opt/saga /opt/saga

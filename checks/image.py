@@ -31,11 +31,11 @@ class Podman:
     def build(self, tag, folder, *options):
         run("buildah", *self.storage, "bud", "--isolation", "chroot", "--tag", tag, *options, folder)
 
-    def container(self, *words):
+    def container(self, verb, *words):
         limits = ["--ulimit", "nofile=4096:4096", "--ulimit", "nproc=4096:4096", "--cgroup-parent", "/saga-check"]
         # Kubernetes mounts no /tmp under a read-only root, where podman would.
         locked = ["--read-only", "--read-only-tmpfs=false", "--cap-drop", "ALL", "--security-opt", "no-new-privileges"]
-        return [*self.command, "run", "--rm", "--network", "host", *limits, *locked, *words]
+        return [*self.command, verb, "--network", "host", *limits, *locked, *words]
 
 
 class Containers(Namespace):
@@ -52,8 +52,10 @@ class Containers(Namespace):
         memory = container["resources"]["limits"]["memory"].removesuffix("i")
         options = ["--user={runAsUser}:{runAsGroup}".format(**user), f"--memory={memory}", "--image-volume=ignore"]
         env, name = [f"--env={key}={value}" for key, value in pod.env.items()], f"pod-{uuid.uuid4().hex}"
-        self.callback(run, *self.podman.command, "rm", "--force", "--ignore", "--time=0", name)
-        return Child(self.podman.container(f"--name={name}", *options, *mounts, *env, "shop", *pod.arguments), pod.log)
+        # Made once and started again, since making one copies the whole image.
+        run(*self.podman.container("create", f"--name={name}", *options, *mounts, *env, "shop", *pod.arguments))
+        self.callback(run, *self.podman.command, "rm", "--force", "--time=0", name)
+        return Child([*self.podman.command, "start", "--attach", "--sig-proxy", name], pod.log)
 
 
 def debian_base(entry):
@@ -83,23 +85,14 @@ def podman(tmp_path_factory):
 
 
 def test_the_image_has_the_pinned_packages_and_no_root_compiler_or_dev_stack(podman):
-    def shell(line):
-        return run(*podman.container("--entrypoint=sh", "saga-processor", "-c", line))
-
-    assert shell("id -u; command -v cc gcc java postgres; true") == "10001\n"
-    installed = set(
-        shell("pip list --format freeze --exclude pip --exclude setuptools").lower().replace("_", "-").split()
-    )
-    assert {each.partition("==")[0] for each in installed - set((ROOT / "requirements.txt").read_text().split())} == {
-        "saga-processor"
-    }
-    assert {"uvicorn", "opentelemetry-sdk", "py-rattler", "pytest"} & {
-        each.partition("==")[0] for each in installed
-    } == {
-        "uvicorn",
-        "opentelemetry-sdk",
-    }
-    assert "devstack" in shell("saga demo 2>&1; test $? = 1")
+    script = "id -u; command -v cc gcc java postgres; echo --; saga demo 2>&1; echo --; pip freeze"
+    found, demo, frozen = run(*podman.container("run", "--entrypoint=sh", "shop", "-c", script)).split("--\n")
+    assert found == "10001\n"
+    assert "needs the extra `devstack`" in demo
+    installed = dict(re.findall(r"(?m)^(\S+)==(\S+)", frozen.lower().replace("_", "-")))
+    assert installed.items() <= dict(re.findall(r"(?m)^(\S+)==(\S+)", (ROOT / "requirements.txt").read_text())).items()
+    assert {"uvicorn", "opentelemetry-sdk"} <= installed.keys()
+    assert not {"py-rattler", "pytest"} & installed.keys()
 
 
 def test_an_app_on_top_of_the_image_runs_as_the_manifests_say_and_rolls_under_load(podman, world, database):
