@@ -49,5 +49,5 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 3
           resources:
-            requests: {cpu: 250m, memory: 512Mi}
-            limits: {memory: 512Mi}
+            requests: {cpu: 250m, memory: 1Gi}
+            limits: {memory: 1Gi}
