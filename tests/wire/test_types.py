@@ -215,7 +215,6 @@ IN_JSON = [(float, math.nan), (float | None, math.inf), (Any, EPOCH)]
 @pytest.mark.parametrize(
     ("topic", "kind", "value"),
     [*((AVRO, *case) for case in EVERYWHERE + IN_AVRO), *((JSON, *case) for case in EVERYWHERE + IN_JSON)],
-    ids=lambda value: ascii(getattr(value, "format", value))[:30] if not isinstance(value, str) else ascii(value),
 )
 def test_a_value_that_would_not_read_back_the_same_is_refused_by_name(topic, kind, value):
     event = event_of({"first": int, "culprit": kind}, topic=topic)
