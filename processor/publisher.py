@@ -48,6 +48,7 @@ class Publisher:
         correlation_id: str | None = None,
         at: datetime | None = None,
         headers: Mapping[str, str | bytes] | None = None,
+        key: str | None = None,
     ) -> str:
         """Queues the event and gives its id. Pass the same `id` when you publish it again: it then counts once."""
         outlet = self._outlets.get(type(event)) or self._open(type(event))
@@ -60,13 +61,18 @@ class Publisher:
         if correlation_id:
             context.append(("ce_correlationid", correlation_id.encode()))
         try:
-            value, key, found, _ = outlet.record(event, event_id, tenant.encode(), millis, context, headers, b"")
+            value, usual_key, found, _ = outlet.record(event, event_id, tenant.encode(), millis, context, headers, b"")
         except StepError as error:
             raise SagaError(str(error)) from None
         while True:
             try:
                 self._producer.produce(
-                    outlet.topic, value, key or None, timestamp=millis, headers=[*found], on_delivery=self._note
+                    outlet.topic,
+                    value,
+                    key.encode() if key else usual_key or None,
+                    timestamp=millis,
+                    headers=[*found],
+                    on_delivery=self._note,
                 )
                 self._producer.poll(0)
                 return event_id

@@ -45,5 +45,5 @@ class Restore:
                 wakes.add(time, key)
         self.checkpoint.offset = self.feed.position
         self.store.store.write({self.store.number: changes | wakes.chunks(clock.now()) | mark(self.checkpoint)})
-        self.records += len(messages)
+        self.records += len(messages) - (keys.TAKEOVER in changes)
         return True
