@@ -10,8 +10,15 @@ import click
 @click.option("--tenant", default="", help="Needed unless the event's topic has no tenants.")
 @click.option("--id", "event_id", help="The event's id. Sent twice under one id, it counts once.  [default: a new one]")
 @click.option("--header", "pairs", metavar="NAME=VALUE", multiple=True, help="A header of your own.")
+@click.option("--key", help="The record's key, for a step with id=KEY.  [default: the event's own, or the tenant]")
 def send(
-    app: str, kind: str, words: tuple[str, ...], tenant: str, event_id: str | None, pairs: tuple[str, ...]
+    app: str,
+    kind: str,
+    words: tuple[str, ...],
+    tenant: str,
+    event_id: str | None,
+    pairs: tuple[str, ...],
+    key: str | None,
 ) -> None:
     """Publish one event of APP.
 
@@ -41,12 +48,13 @@ def send(
         raise SagaError(f"The topic {spec.topic.name} {remedy}")
     if not all("=" in pair for pair in pairs):
         raise SagaError("Write each --header as NAME=VALUE.")
-    if any("\ud800" <= each <= "\udfff" for each in "".join([tenant, event_id or "", *pairs])):
-        raise SagaError("--tenant, --id and --header take UTF-8. Check the terminal's encoding.")
+    if any("\ud800" <= each <= "\udfff" for each in "".join([tenant, event_id or "", key or "", *pairs])):
+        raise SagaError("--tenant, --id, --key and --header take UTF-8. Check the terminal's encoding.")
 
     settings = settings_here()
     # An event that comes first would leave provisioning to ask where reading starts.
     manifests.required(Cluster(settings), settings.app_name or loaded.name)
     with Publisher("saga-send", settings) as publisher:
-        sent = publisher.publish(event, tenant=tenant, id=event_id, headers=dict(pair.split("=", 1) for pair in pairs))
+        headers = dict(pair.split("=", 1) for pair in pairs)
+        sent = publisher.publish(event, tenant=tenant, id=event_id, headers=headers, key=key)
     click.echo(printable(f"Sent {spec.type} with the id {sent} to Kafka at {settings.kafka_bootstrap}."))

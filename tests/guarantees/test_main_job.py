@@ -16,3 +16,11 @@ def test_a_paid_order_is_fulfilled_and_an_unpaid_one_is_cancelled(world):
     world.settle()
     assert worker.get("/healthz") == (200, "alive\n")
     worker.stop()
+
+
+def test_an_event_is_keyed_by_its_tenant_unless_it_is_sent_with_a_key(world):
+    world.provision(homes=1)
+    world.send(PaymentReceived("1", 5))
+    payment = '{"order_id": "1", "amount_cents": 5}'
+    world.saga("send", world.app, "PaymentReceived", payment, "--tenant", "acme", "--key", "1")
+    assert [each.key for each in world.expect("payments", 2)] == [b"acme", b"1"]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from processor.stored import keys
 from tests.guarantees import lab
 from tests.guarantees.desk import Desk, no_timeouts
 from tests.guarantees.lab import Act, Open
@@ -27,6 +28,8 @@ def test_12_stored_data_has_a_format_version_and_outlives_new_class_and_module_n
     formats = {"changelog": msgspec.msgpack.decode, "inbox": msgspec.msgpack.decode}
     for topic, decode in (formats | {"journal": json.loads, "manifest": json.loads}).items():
         for record in own_lab.expect(topic, 1):
+            if (topic, record.key, record.value) == ("changelog", keys.TAKEOVER, None):
+                continue
             assert decode(record.value)[0] == 1
             text = ((record.key or b"") + record.value).decode("latin-1")
             # The manifest holds Avro schemas, whose record names come from the declared types.
