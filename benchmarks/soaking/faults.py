@@ -137,7 +137,7 @@ class Faults:
         broker.signal(signal.SIGTERM)
         with suppress(subprocess.TimeoutExpired):
             broker.wait(30)
-        self._kill_broker(dice, lambda: node)
+        self._keep_down(dice, node)
 
     def all_brokers_killed(self, dice):
         for node in self.kafka.brokers:
@@ -197,7 +197,10 @@ class Faults:
 
     def _kill_broker(self, dice, find):
         targets.await_replicas(self.kafka)
-        self.kafka.kill(node := find())
+        self._keep_down(dice, find())
+
+    def _keep_down(self, dice, node):
+        self.kafka.kill(node)
         time.sleep(dice.uniform(0, 20))
         self.kafka.start(node)
         targets.await_replicas(self.kafka)
