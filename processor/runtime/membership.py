@@ -1,6 +1,9 @@
 """Which homes this worker owns. This consumer only holds the group membership: it reads nothing."""
 
+import math
 import time
+from contextlib import suppress
+from functools import partial
 
 from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, TopicPartition
 
@@ -13,7 +16,10 @@ TUNING = {"session.timeout.ms": 8000, "heartbeat.interval.ms": 300, "max.poll.in
 class Membership:
     def __init__(self, cluster: Cluster, app: str, inbox: str, worker: str) -> None:
         fixed = {"group.protocol": "classic", "partition.assignment.strategy": "cooperative-sticky"}
-        self._consumer = cluster.consumer(app, TUNING, {**fixed, "group.instance.id": worker, "client.id": worker})
+        self._connect = partial(
+            cluster.consumer, app, TUNING, {**fixed, "group.instance.id": worker, "client.id": worker}
+        )
+        self._consumer, self._fenced_at = self._connect(), -math.inf
         self._cluster, self._inbox, self._worker = cluster, inbox, worker
         self.owned: set[int] = set()
         self.joined = False
@@ -72,12 +78,26 @@ class Membership:
         self._revoke(consumer, partitions)
         self.joined = False
 
-    def _complain(self, error: KafkaError) -> None:
-        if error.code() == KafkaError.FENCED_INSTANCE_ID or "Static consumer fenced" in error.str():
+    def _start_over(self) -> None:
+        """librdkafka fences itself when its session ends in an outage: it sends a heartbeat with no member id.
+
+        That takes a whole session each time. A real namesake joins again at once, as we do.
+        """
+        if time.monotonic() - self._fenced_at < TUNING["session.timeout.ms"] / 1000:
             raise SagaError(
                 f"Another worker has joined as {self._worker}, so this one stops. "
                 "Give each its own SAGA_WORKER_NAME and SAGA_STATE_DIR."
             )
+        with suppress(KafkaException):
+            self._consumer.close()
+        self._revoked |= self.owned
+        self._consumer, self._fenced_at = self._connect(), time.monotonic()
+        self.owned, self.joined, self._subscribed = set(), False, False
+
+    def _complain(self, error: KafkaError) -> None:
+        if error.code() == KafkaError.FENCED_INSTANCE_ID or "Static consumer fenced" in error.str():
+            self._start_over()
+            return
         trouble = self._cluster.trouble("admit this worker to the app's group", error)
         if error.fatal() or error.code() == KafkaError._FATAL:
             raise trouble
