@@ -124,7 +124,10 @@ class Settings(BaseModel):
         """The value of a setting that the command cannot do without."""
         value = getattr(self, field)
         if value is None:
-            raise SagaError(f"{PREFIX}{field.upper()} is not set. Set it to something like {_EXAMPLES[field]}.")
+            raise SagaError(
+                f"{PREFIX}{field.upper()} is not set. Set it to something like {_EXAMPLES[field]}. "
+                "To use a running `saga dev`: source .saga/env"
+            )
         return value.get_secret_value() if isinstance(value, SecretStr) else str(value)
 
     @property

@@ -120,6 +120,8 @@ class Stepper:
         cause: Cause | None = None,
     ) -> None:
         report = traceback.TracebackException.from_exception(error, limit=-30)
+        if len(report.stack) > 1 and report.stack[0].filename == __file__:
+            del report.stack[0]  # The reader wants the step's own code first.
         kind, message = type(error).__name__, _storable(str(report)[:2000])
         failure_id = ids.derive(self.app, name.identity, bytes(16), b"f", instance.entries)
         text = _storable("".join(report.format())[-16_000:])
