@@ -172,14 +172,26 @@ class World:
         """All that has been committed to the topic so far."""
         if topic not in self._readers:
             config = {"group.id": "tests", "enable.auto.commit": False, "fetch.wait.max.ms": 20, "log_level": 0}
+            config["enable.partition.eof"] = True
             consumer, name = Consumer({"bootstrap.servers": self.kafka.bootstrap, **config}), self.topic(topic)
             numbers = consumer.list_topics(name, timeout=30).topics[name].partitions
             consumer.assign([TopicPartition(name, number, OFFSET_BEGINNING) for number in numbers])
-            self._readers[topic] = consumer, []
+            self._readers[topic] = consumer, self._first_read(consumer, set(numbers))
         consumer, seen = self._readers[topic]
         while messages := consumer.consume(10_000, 0.03):
             seen += [Seen(message, self) for message in messages if message.error() is None]
         return list(seen)
+
+    def _first_read(self, consumer, unread):
+        """A new consumer is silent for a while, which must not pass for an empty topic."""
+        seen, deadline = [], time.monotonic() + 15
+        while unread and time.monotonic() < deadline:
+            for message in consumer.consume(10_000, 0.03):
+                if message.error() is None:
+                    seen.append(Seen(message, self))
+                else:
+                    unread.discard(message.partition())
+        return seen
 
     def expect(self, topic, count, seconds=60):
         """Waits for at least this many committed records, and gives all."""
