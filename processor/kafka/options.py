@@ -21,7 +21,13 @@ GUARDED = {
 MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER")
 
 _PROTOCOL, _MECHANISM = "security.protocol", "sasl.mechanism"
-_NAMES = {"sasl.mechanisms": _MECHANISM, "log.level": "log_level"}
+# One name for each, or a user's value would slip past one that a client fixes.
+_NAMES = {
+    "sasl.mechanisms": _MECHANISM,
+    "log.level": "log_level",
+    "queue.buffering.max.ms": "linger.ms",
+    "delivery.timeout.ms": "message.timeout.ms",
+}
 _ALIASES = {"queue.buffering.max.ms": "linger.ms", "compression.codec": "compression.type"}
 
 
