@@ -1,10 +1,15 @@
 """Real services for the tests. Each starts when a test first asks for it, and serves the whole run."""
 
+import signal
+
 import pytest
 from hypothesis import settings
 
 from processor.devstack import Kafka, Postgres, Registry
 from tests.world import World
+
+# A run in the background ignores Ctrl-C, and its children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("repeatable", derandomize=True, deadline=None)
 settings.load_profile("repeatable")
