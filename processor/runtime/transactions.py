@@ -60,7 +60,7 @@ def changelog_ends(cluster: Cluster, topic: str, homes: list[int]) -> dict[int, 
 
     Asking for the high watermark would not do: a leader that was cut off answers with an old one, but cannot write.
     """
-    producer, ends, errors = cluster.producer({"linger.ms": 0}, {"message.timeout.ms": 4000}), {}, []
+    producer, ends, errors = cluster.producer(fixed={"linger.ms": 0, "message.timeout.ms": 4000}), {}, []
 
     def note(error: KafkaError | None, message: Message) -> None:
         if error is None and (offset := message.offset()) is not None and offset >= 0:
