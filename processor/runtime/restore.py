@@ -1,5 +1,7 @@
 """Brings a home's local store up to its changelog."""
 
+from typing import Any
+
 from confluent_kafka import OFFSET_BEGINNING, Message
 
 from processor import clock
@@ -35,7 +37,8 @@ class Restore:
         """Stores one slice. False if there was nothing to store."""
         self.feed.gather()
         messages = self.feed.messages[:SLICE]
-        changes: Changes = dict(zip(map(Message.key, messages), map(Message.value, messages), strict=True))  # type: ignore[arg-type]
+        names: list[Any] = list(map(Message.key, messages))
+        changes: Changes = dict(zip(names, map(Message.value, messages), strict=True))
         self.feed.drop(len(messages))
         if self.feed.position == self.checkpoint.offset:
             return False
@@ -45,5 +48,5 @@ class Restore:
                 wakes.add(time, key)
         self.checkpoint.offset = self.feed.position
         self.store.store.write({self.store.number: changes | wakes.chunks(clock.now()) | mark(self.checkpoint)})
-        self.records += len(messages) - (keys.TAKEOVER in changes)
+        self.records += len(names) - names.count(keys.TAKEOVER)
         return True
