@@ -8,6 +8,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, TopicPar
 from confluent_kafka.admin import NewPartitions
 
 from benchmarks.soaking.targets import configure
+from processor.stored import keys
 from tests.faults.scene import TENANTS, latest
 
 
@@ -63,7 +64,7 @@ def test_a_compacted_changelog_restores_all_state(scene):
         scene.verify()
         with closing(Consumer({"bootstrap.servers": scene.kafka.bootstrap, "group.id": "tests"})) as consumer:
             consumer.assign([TopicPartition(scene.topic("changelog"), 0, OFFSET_BEGINNING)])
-            return consumer.poll(60).offset() > 0
+            return [each.offset() for each in consumer.consume(2, 60)] != [0, 1]  # The takeover's tombstone stays at 0.
 
     scene.until(compacted, "the changelog to be compacted")
     restart_with_no_disk(worker)
@@ -116,9 +117,10 @@ def test_a_recreated_changelog_stops_the_app_until_the_loss_is_accepted_and_no_o
         scene.trade(["globex"] * 20)
         scene.caught_up()
     other.stop()
+    written = scene.read("changelog")
     worker.start()
     worker.ready()
-    assert latest(worker, "records") == len(scene.read("changelog"))
+    assert latest(worker, "records") == sum(each.key != keys.TAKEOVER for each in written)
 
 
 def test_an_app_whose_group_offsets_are_gone_goes_on_where_it_was(scene):
