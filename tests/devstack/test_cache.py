@@ -1,5 +1,4 @@
 import stat
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -50,8 +49,8 @@ def test_a_cache_that_others_can_write_to_is_refused(cache):
 
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):
-    monkeypatch.setitem(sys.modules, "rattler", None)
-    with pytest.raises(SagaError, match=r'pip install "\.\[devstack\]"'):
+    monkeypatch.setattr("importlib.metadata.distributions", lambda name: [] if name == "py-rattler" else [name])
+    with pytest.raises(SagaError, match=r"extra `devstack`.*pip install 'py-rattler"):
         programs.kafka_jars()
 
 
