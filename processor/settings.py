@@ -108,7 +108,7 @@ class Settings(BaseModel):
     app_name: Name | None = None
     topics: Annotated[dict[str, str], BeforeValidator(_pairs)] = {}
     state_dir: Annotated[Path, AfterValidator(_folder)] = Path(".saga/state")
-    state_memory_mb: int = Field(192, ge=32)
+    state_memory_mb: int = Field(128, ge=32)
     worker_name: Name | None = None
     step_timeout_seconds: float = Field(5, gt=0, le=20)
     history_days: float = Field(30, gt=0, le=36_500)

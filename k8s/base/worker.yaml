@@ -58,7 +58,7 @@ spec:
               value: "30000"
             # RocksDB's part of the memory limit below. Raise the two together.
             - name: SAGA_STATE_MEMORY_MB
-              value: "192"
+              value: "128"
           ports:
             - name: http
               containerPort: 8080

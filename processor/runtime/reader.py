@@ -19,10 +19,10 @@ from processor.kafka.catalog import Partition
 from processor.kafka.cluster import Cluster
 from processor.runtime.feed import Feed
 
-BUFFER_BYTES = 48 << 20  # For all feeds together. Each may overshoot its share by one fetch.
+BUFFER_BYTES = 28 << 20  # For all feeds together. Each may overshoot its share by one fetch.
 DOZE = 0.03
 TUNING = {
-    "queued.min.messages": 20_000,
+    "queued.min.messages": 10_000,
     "queued.max.messages.kbytes": 16_000,
     "fetch.max.bytes": 8 << 20,
     "fetch.queue.backoff.ms": 2,
