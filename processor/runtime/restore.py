@@ -13,6 +13,8 @@ from processor.runtime.store import Checkpoint, HomeStore, mark
 from processor.stored import changelog, keys
 
 SLICE = 10_000
+# Restored instances are woken up to this much early, and then indexed exactly: far fewer chunks to write now.
+WAKE_MS = 16_000
 
 
 class Restore:
@@ -45,7 +47,7 @@ class Restore:
         decode, kind, wakes = changelog.decode_due, keys.INSTANCE[0], due.Wakes()
         for key, value in changes.items():
             if value is not None and key[0] == kind and (time := decode(value).due) is not None:
-                wakes.add(time, key)
+                wakes.add(time - time % WAKE_MS, key)
         self.checkpoint.offset = self.feed.position
         self.store.store.write({self.store.number: changes | wakes.chunks(clock.now()) | mark(self.checkpoint)})
         self.records += len(names) - names.count(keys.TAKEOVER)
