@@ -37,22 +37,6 @@ def test_guarantee_1_holds_through_a_broker_restart_and_the_worker_waits_alive_a
         worker.ready()
 
 
-def test_a_worker_whose_session_ends_in_an_outage_does_not_take_itself_for_a_namesake(registry, tmp_path):
-    """librdkafka then sends a heartbeat with no member id, which Kafka answers as it would answer a second worker."""
-    with Kafka(tmp_path / "kafka") as kafka, Scene(kafka, registry, tmp_path) as scene:
-        worker = scene.open().worker({"SAGA_KAFKA_SESSION_TIMEOUT_MS": "6000"}).ready()
-        scene.arm(worker, "polling", "hold")
-        scene.tripped(worker, "polling")
-        kafka.kill()
-        time.sleep(6)
-        kafka.start()
-        time.sleep(3)
-        scene.release(worker, "polling")
-        scene.trade()
-        scene.verify()
-        assert worker.alive
-
-
 def test_a_producer_is_replaced_after_kafka_was_slow_to_commit(registry, tmp_path):
     """Its request may have been sent twice. Only a new epoch keeps a late copy from ending the next transaction."""
     with Kafka(tmp_path / "kafka") as kafka, Scene(kafka, registry, tmp_path) as scene:

@@ -2,6 +2,9 @@
 
 import signal
 import time
+from contextlib import closing
+
+from confluent_kafka import Consumer
 
 from tests.faults.scene import Scene, latest, logged
 
@@ -128,6 +131,22 @@ def test_of_two_workers_with_one_name_the_older_stops_and_says_why(scene):
     assert "Another worker has joined as pod-0" in older.output()
     scene.trade()
     scene.verify()
+
+
+def test_a_worker_that_is_fenced_once_by_no_lasting_namesake_joins_again(scene):
+    """librdkafka can fence itself so, when its session ends in an outage."""
+    worker = scene.open().worker({"SAGA_WORKER_NAME": "pod-0"}).ready()
+    config = {"group.id": scene.name, "group.instance.id": "pod-0", "enable.auto.commit": False, "log_level": 0}
+    config |= {"bootstrap.servers": scene.kafka.bootstrap, "partition.assignment.strategy": "cooperative-sticky"}
+    scene.arm(worker, "polling", "hold")
+    scene.tripped(worker, "polling")
+    with closing(Consumer(config)) as namesake:
+        namesake.subscribe([scene.topic("inbox")])
+        scene.until(lambda: namesake.poll(0.1) is None and namesake.assignment(), "the namesake to join")
+    scene.release(worker, "polling")
+    scene.trade()
+    scene.verify()
+    assert worker.alive
 
 
 def test_a_second_worker_on_one_state_folder_is_refused(scene):
