@@ -90,8 +90,11 @@ def test_a_transaction_that_a_rebalance_aborted_is_sent_again_only_for_the_homes
     scene.release(first, "polling")
     scene.tripped(first, "after-produce")
     second = scene.worker().ready()
+    scene.arm(first, "before-produce", "hold")
     scene.release(first, "after-produce")
-    scene.assigned(second, 1)
+    scene.tripped(first, "before-produce")
+    scene.expect("shipping", 1)  # The new owner has done its home's share again.
+    scene.release(first, "before-produce")
     scene.verify()
     scene.trade()
     scene.verify()
