@@ -89,7 +89,7 @@ def test_a_transaction_that_a_rebalance_aborted_is_sent_again_only_for_the_homes
     scene.arm(first, "after-produce", "hold")
     scene.release(first, "polling")
     scene.tripped(first, "after-produce")
-    second = scene.worker().ready()
+    scene.worker().ready()
     scene.arm(first, "before-produce", "hold")
     scene.release(first, "after-produce")
     scene.tripped(first, "before-produce")
