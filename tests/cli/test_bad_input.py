@@ -5,8 +5,10 @@ the slow imports.
 """
 
 import multiprocessing
+import multiprocessing.connection
 import os
 import secrets
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -111,6 +113,9 @@ def outcomes(kafka, registry, postgres, tmp_path_factory):
     with World(kafka, registry, root, env=more) as world:
         env = {**CLEAN, **world.provision().env}
 
+    # Each start polls every child, and of two threads that read one status, the second gets 255.
+    polling = threading.Lock()
+
     def outcome(case):
         mistake, command = MISTAKES[case[0]], case[1]
         (folder := root / " ".join(case)).mkdir()
@@ -118,10 +123,12 @@ def outcomes(kafka, registry, postgres, tmp_path_factory):
             (folder / f"{name}.py").write_text(source)
         words = f"{command} {COMMANDS[command]}".replace("APP", mistake.app).split()
         process = context.Process(target=command_line, args=(words, {**env, **mistake.env}, folder))
-        process.start()
-        process.join(90)
-        status = process.exitcode
-        process.kill()
+        with polling:
+            process.start()
+        multiprocessing.connection.wait([process.sentinel], 90)
+        with polling:
+            status = process.exitcode
+            process.kill()
         return status, (folder / "output").read_text()
 
     ordered = sorted(CASES, key=lambda case: case[0] != "no Kafka")
