@@ -178,8 +178,11 @@ class World:
             consumer.assign([TopicPartition(name, number, OFFSET_BEGINNING) for number in numbers])
             self._readers[topic] = consumer, self._first_read(consumer, set(numbers))
         consumer, seen = self._readers[topic]
+        deadline = time.monotonic() + 0.5  # Under steady load, the topic never falls silent.
         while messages := consumer.consume(10_000, 0.03):
             seen += [Seen(message, self) for message in messages if message.error() is None]
+            if len(messages) < 10_000 and time.monotonic() > deadline:
+                break
         return list(seen)
 
     def _first_read(self, consumer, unread):
