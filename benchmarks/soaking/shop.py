@@ -16,6 +16,7 @@ FIELDS = {
     PAYMENT: {"order_id": "string", "amount_cents": "long"},
 }
 CLIENT = {"log_level": 0, "metadata.recovery.strategy": "none", "reconnect.backoff.max.ms": 500}
+CLIENT |= {"topic.metadata.refresh.interval.ms": 1000, "metadata.max.age.ms": 900_000, "socket.timeout.ms": 5000}
 
 
 def now():
@@ -43,8 +44,7 @@ class Shop:
         self._topics = topics or {"orders": "orders", "payments": "payments"}
         self._schemas = {kind: [self._register(registry_url, kind, n) for n in range(versions)] for kind in FIELDS}
         config = {"enable.idempotence": True, "partitioner": "murmur2_random", "message.timeout.ms": 0, "linger.ms": 2}
-        refresh = {"topic.metadata.refresh.interval.ms": 1000, "metadata.max.age.ms": 900_000}
-        self._producer = Producer({"bootstrap.servers": bootstrap, **CLIENT, **config, **refresh})
+        self._producer = Producer({"bootstrap.servers": bootstrap, **CLIENT, **config})
         self._closed = threading.Event()
         threading.Thread(target=self._hear_deliveries, daemon=True).start()
 

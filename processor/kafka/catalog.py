@@ -1,22 +1,28 @@
 """What Kafka says about topics."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 from time import monotonic, sleep
+from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicCollection, TopicPartition
-from confluent_kafka.admin import ConfigResource, ResourceType
+from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
 
 from processor.kafka.cluster import TIMEOUT, Cluster
 
 Partition = tuple[str, int]
 LATEST, EARLIEST = -1, -2
 
+Answers = dict[Any, Future[Any]]
+
 _PAUSE = 0.05
-_LEADER_MOVED = {
+_ATTEMPT = 2.0
+_BROKER_CHANGED = {
     *("NOT_LEADER_FOR_PARTITION", "LEADER_NOT_AVAILABLE", "FENCED_LEADER_EPOCH", "UNKNOWN_LEADER_EPOCH"),
     *("OFFSET_NOT_AVAILABLE", "UNKNOWN_TOPIC_OR_PART", "_DESTROY_BROKER", "_TRANSPORT", "_UNKNOWN_PARTITION"),
+    *("_TIMED_OUT", "_TIMED_OUT_QUEUE"),
 }
 
 
@@ -30,25 +36,29 @@ def describe(
     cluster: Cluster, names: Iterable[str], timeout: float = TIMEOUT, purpose: str = "describe"
 ) -> dict[str, TopicFacts]:
     """Leaves out the topics that do not exist. A refusal names the right that `purpose` needs."""
+    wanted = sorted(set(names))
+
+    def ask(seconds: float) -> Answers:
+        return cluster.admin.describe_topics(TopicCollection(wanted), request_timeout=seconds)
+
     facts = {}
-    for name, answer in cluster.admin.describe_topics(
-        TopicCollection(sorted(set(names))), request_timeout=timeout
-    ).items():
-        try:
-            topic = answer.result()
-            facts[name] = TopicFacts(str(topic.topic_id), len(topic.partitions))
-        except KafkaException as exception:
-            if exception.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
-                with suppress(KafkaException):  # librdkafka would go on asking the same broker, even a dead one.
-                    cluster.admin.list_topics(name, 0.5)
-                raise cluster.trouble(f"{purpose} the topic {name}", exception.args[0]) from None
+    for name, answer in _answers(cluster.admin, ask, wanted, timeout).items():
+        if (error := answer.exception()) is None:
+            facts[name] = TopicFacts(str(answer.result().topic_id), len(answer.result().partitions))
+        elif error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+            raise cluster.trouble(f"{purpose} the topic {name}", error.args[0])
     return facts
 
 
 def configs(cluster: Cluster, names: Iterable[str]) -> dict[str, dict[str, str]]:
-    resources = [ConfigResource(ResourceType.TOPIC, name) for name in sorted(set(names))]
+    wanted = sorted(set(names))
+
+    def ask(seconds: float) -> Answers:
+        resources = [ConfigResource(ResourceType.TOPIC, name) for name in wanted]
+        return cluster.admin.describe_configs(resources, request_timeout=seconds)
+
     found = {}
-    for resource, answer in cluster.admin.describe_configs(resources, request_timeout=TIMEOUT).items():
+    for resource, answer in _answers(cluster.admin, ask, wanted, TIMEOUT).items():
         with cluster.asking(f"describe the configs of the topic {resource.name}"):
             found[resource.name] = {key: entry.value for key, entry in answer.result().items()}
     return found
@@ -63,17 +73,13 @@ def offsets(
     """
     if not (asked := [TopicPartition(*partition, time) for partition in partitions]):
         return {}
-    deadline = monotonic() + timeout
-    while True:
+    for seconds in _attempts(consumer, {each.topic for each in asked}, timeout):
         try:
-            return by_partition(consumer.offsets_for_times(asked, max(deadline - monotonic(), _PAUSE)))
+            return by_partition(consumer.offsets_for_times(asked, seconds))
         except KafkaException as exception:
-            if exception.args[0].name() not in _LEADER_MOVED or monotonic() > deadline:
+            if (error := exception.args[0]).name() not in _BROKER_CHANGED:
                 raise
-        # librdkafka repeats the question under the old leader's epoch, and keeps "no leader" until its next refresh.
-        sleep(_PAUSE)
-        for topic in {each.topic for each in asked}:
-            consumer.list_topics(topic, max(deadline - monotonic(), _PAUSE))
+    raise KafkaException(error)
 
 
 def by_partition(answers: list[TopicPartition]) -> dict[Partition, int]:
@@ -81,3 +87,32 @@ def by_partition(answers: list[TopicPartition]) -> dict[Partition, int]:
         if answer.error:
             raise KafkaException(answer.error)
     return {(answer.topic, answer.partition): answer.offset for answer in answers}
+
+
+def _answers(admin: AdminClient, ask: Callable[[float], Answers], topics: list[str], timeout: float) -> Answers:
+    """The answers, all settled, of the first attempt that reached a broker, or else of the last."""
+    for seconds in _attempts(admin, topics[:1], timeout):
+        answers = ask(seconds)
+        errors = {error.args[0].name() for answer in answers.values() if (error := answer.exception())}
+        if not errors & (_BROKER_CHANGED - {"UNKNOWN_TOPIC_OR_PART"}):
+            break
+    return answers
+
+
+def _attempts(client: Consumer | AdminClient, topics: Collection[str], timeout: float) -> Iterator[float]:
+    """Yields the time for each try, and refreshes the metadata between two.
+
+    librdkafka would wait for a dead broker to the end, repeat the old leader's epoch, and remember "no leader".
+    """
+    deadline, seconds = monotonic() + timeout, _ATTEMPT
+    while True:
+        began = monotonic()
+        yield max(min(deadline - began, seconds), _PAUSE)
+        if monotonic() > deadline:
+            return
+        if monotonic() - began >= seconds:  # Perhaps it is only slow.
+            seconds *= 1.5
+        sleep(_PAUSE)
+        with suppress(KafkaException):
+            for topic in topics:
+                client.list_topics(topic, 0.5)

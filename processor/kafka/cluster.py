@@ -29,11 +29,20 @@ _COMMON = {
     "socket.nagle.disable": True,
     "socket.keepalive.enable": True,
     "reconnect.backoff.max.ms": 1000,
-    "topic.metadata.refresh.interval.ms": 30_000,
+    # A broker that is gone cannot say that its partitions have moved, and librdkafka waits to be told.
+    "topic.metadata.refresh.interval.ms": 2000,
+    "metadata.max.age.ms": 900_000,
     "log_level": 0,
 }
 _PRODUCER = {"compression.type": "lz4", "message.max.bytes": limits.EMISSION_BYTES}
-_CONSUMER = {"fetch.wait.max.ms": 50, "fetch.queue.backoff.ms": 10, "fetch.error.backoff.ms": 100}
+# A client asks the broker that it last spoke to, even one that hangs, until a request there times out.
+_ADMIN = {"socket.timeout.ms": 5000}
+_CONSUMER = {
+    "socket.timeout.ms": 10_000,
+    "fetch.wait.max.ms": 50,
+    "fetch.queue.backoff.ms": 10,
+    "fetch.error.backoff.ms": 100,
+}
 
 # What a guarantee rests on. Options refuses a user's setting that would change these.
 _FIXED = {
@@ -83,7 +92,7 @@ class Cluster:
 
     def new_admin(self) -> AdminClient:
         """It has reached a broker. librdkafka would keep quiet about a wrong password until a call times out."""
-        admin, began = self._client(AdminClient, {}, {}), time.monotonic()
+        admin, began = self._client(AdminClient, _ADMIN, {}), time.monotonic()
         answer = admin.describe_cluster(request_timeout=TIMEOUT)
         while not wait([answer], 0.02).done:
             admin.poll(0)

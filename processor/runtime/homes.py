@@ -10,6 +10,7 @@ from confluent_kafka import KafkaException
 
 from processor.conditions import Conditions
 from processor.core.errors import SagaError
+from processor.kafka.catalog import Partition
 from processor.runtime import transactions
 from processor.runtime.feed import Feed
 from processor.runtime.home import Home
@@ -103,21 +104,27 @@ class Homes:
 
     async def _settle(self, session: Session, numbers: list[int]) -> dict[int, int]:
         """Waits until the last owners can commit no more, and gives where each changelog ends then."""
+        inboxes = [(session.topics.inbox, number) for number in numbers]
         while True:
+            asyncio.get_running_loop().run_in_executor(None, self._abort_vanished_owners, inboxes)
             try:
                 with self._services.cluster.asking("hand homes over"):
-                    ends = await asyncio.to_thread(self._outlast_owners, session, numbers)
+                    ends = await asyncio.to_thread(self._outlast_owners, session, inboxes)
                 self._conditions.clear("takeover")
                 return ends
             except SagaError as error:
                 self._conditions.set("takeover", str(error), ready=True)
                 await asyncio.sleep(0.2)
 
-    def _outlast_owners(self, session: Session, numbers: list[int]) -> dict[int, int]:
-        services, inboxes = self._services, [(session.topics.inbox, number) for number in numbers]
-        with suppress(KafkaException, SagaError):  # Their transactions also end by themselves, only later.
+    def _abort_vanished_owners(self, inboxes: list[Partition]) -> None:
+        """Nothing waits for this: their transactions also end by themselves, only later."""
+        services = self._services
+        with suppress(KafkaException, SagaError):
             for owner in services.inspector.vanished_owners(inboxes) - {services.worker}:
                 transactions.fence(services.cluster, services.name, owner)
+
+    def _outlast_owners(self, session: Session, inboxes: list[Partition]) -> dict[int, int]:
         # In this order: a zombie whose offsets were accepted can still commit what it wrote to the changelog.
-        services.inspector.committed(inboxes, STABLE)
-        return transactions.changelog_ends(services.cluster, session.topics.changelog, numbers)
+        self._services.inspector.committed(inboxes, STABLE)
+        numbers = [number for _, number in inboxes]
+        return transactions.changelog_ends(self._services.cluster, session.topics.changelog, numbers)

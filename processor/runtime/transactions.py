@@ -52,7 +52,18 @@ def transactional_id(app: str, worker: str) -> str:
 
 def fence(cluster: Cluster, app: str, worker: str) -> None:
     """Aborts a vanished worker's open transaction now, where the broker would take up to 20 s."""
-    cluster.producer(TUNING, {"transactional.id": transactional_id(app, worker)}).init_transactions(ATTEMPT)
+    _take_id(cluster, app, worker, {}, ATTEMPT)
+
+
+def _take_id(cluster: Cluster, app: str, worker: str, fixed: dict[str, int], seconds: float) -> Producer:
+    producer = cluster.producer(TUNING, {"transactional.id": transactional_id(app, worker), **fixed})
+    try:
+        producer.list_topics(OwnTopics.of(app).inbox, seconds)  # With no connection yet, it would wait half a second.
+        producer.init_transactions(seconds)
+    except KafkaException:
+        del producer  # Kept alive by the traceback, it would go on trying, and fence the one that comes after it.
+        raise
+    return producer
 
 
 def changelog_ends(cluster: Cluster, topic: str, homes: list[int]) -> dict[int, int]:
@@ -60,7 +71,9 @@ def changelog_ends(cluster: Cluster, topic: str, homes: list[int]) -> dict[int, 
 
     Asking for the high watermark would not do: a leader that was cut off answers with an old one, but cannot write.
     """
-    producer, ends, errors = cluster.producer(fixed={"linger.ms": 0, "message.timeout.ms": 4000}), {}, []
+    # A second tombstone does no harm, and getting a producer id can take half a second.
+    fixed = {"enable.idempotence": False, "acks": "all", "linger.ms": 0, "message.timeout.ms": 4000}
+    producer, ends, errors = cluster.producer(fixed=fixed), {}, []
 
     def note(error: KafkaError | None, message: Message) -> None:
         if error is None and (offset := message.offset()) is not None and offset >= 0:
@@ -68,7 +81,7 @@ def changelog_ends(cluster: Cluster, topic: str, homes: list[int]) -> dict[int, 
         else:
             errors.append(error or KafkaError(KafkaError._TIMED_OUT))
 
-    producer.list_topics(topic, ATTEMPT)  # Else it may wait half a second before it asks for its id.
+    producer.list_topics(topic, ATTEMPT)  # Else it may wait a second before it looks for the leaders.
     for home in homes:
         producer.produce(topic, None, keys.TAKEOVER, home, on_delivery=note)
     producer.flush()
@@ -96,13 +109,11 @@ class Transactions:
         self.worn = False  # The producer has to be replaced before its next transaction.
         self._side = ThreadPoolExecutor(1, "offsets")
         fixed = {
-            "transactional.id": transactional_id(app, worker),
             "batch.size": min(BATCH_BYTES, smallest_limit),  # librdkafka does not split a batch that a topic refuses.
             "queue.buffering.max.messages": 0,
             "queue.buffering.max.kbytes": 2**31 - 1,
         }
-        self._producer: Producer = cluster.producer(TUNING, fixed)
-        self._producer.init_transactions(4 * ATTEMPT)
+        self._producer = _take_id(cluster, app, worker, fixed, 4 * ATTEMPT)
 
     def commit(self, loads: list[Load], proof: object) -> None:
         self.pulse = time.monotonic()

@@ -3,10 +3,14 @@
 import random
 import shutil
 import signal
+import weakref
 
 import pytest
+from confluent_kafka import KafkaException, Producer
 
 from benchmarks.soaking.targets import scramble
+from processor.kafka.cluster import Cluster
+from processor.runtime.transactions import fence
 from tests.faults.scene import QUICK, TRANSACTION_POINTS, logged
 
 
@@ -56,6 +60,24 @@ def test_a_successor_aborts_a_dead_workers_transaction_without_waiting_for_its_t
     scene.tripped(doomed, "after-offsets")
     scene.worker()
     scene.verify()
+
+
+def test_a_producer_that_was_given_up_cannot_go_on_to_fence_its_successor(scene, monkeypatch):
+    made = []
+
+    class Impatient(Producer):
+        def init_transactions(self, _):
+            made.append(weakref.ref(self))
+            try:
+                super().init_transactions(0)
+            finally:
+                del self  # The client's own method has no frame that could hold it.
+
+    monkeypatch.setattr("processor.kafka.cluster.Producer", Impatient)
+    with pytest.raises(KafkaException) as kept:
+        fence(Cluster(scene.open().settings), scene.name, "pod-0")
+    assert kept.value.args[0].retriable()
+    assert [each() for each in made] == [None]
 
 
 def test_sigterm_at_any_moment_exits_cleanly_and_loses_nothing(scene):

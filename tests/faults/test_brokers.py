@@ -3,11 +3,20 @@
 import signal
 import time
 
+import pytest
+from confluent_kafka import KafkaException
+
 from benchmarks.soaking import targets
+from benchmarks.soaking.fleet import wait_for
 from processor.devstack import Kafka
+from processor.kafka.cluster import Cluster
+from processor.runtime.inspector import Inspector
+from processor.runtime.transactions import changelog_ends
+from processor.settings import load_settings
 from tests.faults.scene import Scene, logged
 
 PATIENT = {"pump.STUCK_SECONDS": 10}
+QUICK_TO_ELECT = {"broker.session.timeout.ms": 3000}
 
 
 def test_guarantee_1_holds_through_a_broker_restart_and_the_worker_waits_alive_and_says_so_once(registry, tmp_path):
@@ -55,8 +64,7 @@ def test_a_producer_is_replaced_after_kafka_was_slow_to_commit(registry, tmp_pat
 
 
 def test_guarantee_1_holds_through_the_loss_of_a_partition_leader_and_of_each_coordinator(registry, tmp_path):
-    quick = {"broker.session.timeout.ms": 3000}
-    with Kafka(tmp_path / "kafka", 3, quick) as kafka, Scene(kafka, registry, tmp_path) as scene:
+    with Kafka(tmp_path / "kafka", 3, QUICK_TO_ELECT) as kafka, Scene(kafka, registry, tmp_path) as scene:
         worker = scene.open().worker({"SAGA_WORKER_NAME": "pod-0"})
         scene.trade()
         scene.verify()
@@ -76,3 +84,39 @@ def test_guarantee_1_holds_through_the_loss_of_a_partition_leader_and_of_each_co
             scene.verify(120)
             worker.ready()
             kafka.start(node)
+
+
+def test_a_worker_goes_on_without_a_leader_that_hangs_for_good(registry, tmp_path):
+    """Its connections stay open, so only timeouts and fresh metadata lead away from it."""
+    with Kafka(tmp_path / "kafka", 3, QUICK_TO_ELECT) as kafka, Scene(kafka, registry, tmp_path) as scene:
+        worker = scene.open().worker()
+        scene.trade()
+        scene.verify()
+        kafka.brokers[targets.leader(kafka, scene.topic("orders"), 0)].signal(signal.SIGSTOP)
+        scene.trade()
+        scene.order("acme", 1, seconds=0)
+        scene.verify(120)
+        worker.ready()
+
+
+def test_a_leader_that_was_cut_off_cannot_make_a_takeover_stop_short_of_the_changelogs_end(tmp_path):
+    def through(*nodes):
+        addresses = kafka.bootstrap.split(",")
+        return Cluster(load_settings({"SAGA_KAFKA_BOOTSTRAP": ",".join(addresses[node - 1] for node in nodes)}))
+
+    with Kafka(tmp_path / "kafka", 3, QUICK_TO_ELECT) as kafka:
+        kafka.create("log", 1)
+        old = targets.leader(kafka, "log", 0)
+        others = kafka.brokers.keys() - {old}
+        first = changelog_ends(through(old), "log", [0])[0]
+        kafka.brokers[old].signal(signal.SIGSTOP)
+        admin = through(*others).admin
+        assert wait_for(lambda: admin.list_topics("log", 30).topics["log"].partitions[0].leader in others, 60)
+        assert changelog_ends(through(*others), "log", [0])[0] > first
+
+        for node in others:
+            kafka.brokers[node].signal(signal.SIGSTOP)
+        kafka.brokers[old].signal(signal.SIGCONT)
+        assert Inspector(through(old), "app").high_watermarks([("log", 0)]) == {("log", 0): first}
+        with pytest.raises(KafkaException):
+            changelog_ends(through(old), "log", [0])

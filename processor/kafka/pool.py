@@ -1,0 +1,40 @@
+"""Keeps Kafka clients between questions: a new one takes far longer to connect than to answer."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import Thread
+from typing import Generic, TypeVar
+
+from confluent_kafka import Consumer, Producer
+from confluent_kafka.admin import AdminClient
+
+Client = TypeVar("Client", Consumer, Producer, AdminClient)
+
+
+class Pool(Generic[Client]):
+    """Each thread gets a client of its own, so a slow question holds up no other."""
+
+    def __init__(self, make: Callable[[], Client]) -> None:
+        self._make: Callable[[], Client] = make
+        self._idle: list[Client] = []
+
+    @contextmanager
+    def borrow(self) -> Iterator[Client]:
+        """A client that has failed is not used again: it may cling to a broker or a coordinator that is gone."""
+        idle = self._idle
+        try:
+            client = idle.pop()
+        except IndexError:
+            client = self._make()
+        try:
+            yield client
+        except BaseException:
+            client.poll(0)  # Tells the cluster why.
+            if isinstance(client, Consumer):
+                Thread(target=client.close, daemon=True).start()  # That may wait for the same broker.
+            raise
+        client.poll(0)  # Connection errors queue up until then.
+        idle.append(client)
+
+    def clear(self) -> None:
+        self._idle = []
