@@ -103,7 +103,7 @@ class Effects:
     def dead_letter(self, record: Record, saga: str | None, reason: str, error: str) -> None:
         value, key, headers = dead_letters.encode(record, saga, reason, error)
         self.refusals[reason] += 1
-        self._send(self.release.topics.dead_letters, value, key, self.home, 0, headers)
+        self._send(self.release.topics.dead_letters, value, key, self.home, headers)
 
     def forward(self, finding: Elsewhere, replay: inbox.Replay | None) -> None:
         record = finding.record
@@ -111,7 +111,9 @@ class Effects:
             self.misplaced.add(record.topic)
         self.tally["forwarded"] += 1
         value = inbox.encode(inbox.Parcel(record, [finding.saga], replay))
-        self._send(self.release.topics.inbox, value, inbox.URGENT if replay else None, finding.home, record.time)
+        self._send(
+            self.release.topics.inbox, value, inbox.URGENT if replay else inbox.key_of(record.time), finding.home
+        )
 
     def resend(self, parcel: inbox.Parcel) -> None:
         """Long work goes on in a later batch."""
@@ -142,8 +144,6 @@ class Effects:
         self.table.changes[key] = stored = None if value is None else changelog.encode(value)
         self.grow(len(key) + len(stored or b""))
 
-    def _send(
-        self, topic: str, value: bytes | None, key: bytes | None, partition: int, time: int = 0, headers: Any = None
-    ) -> None:
-        self.records.append((topic, value, key, partition, None, None, time, headers))
+    def _send(self, topic: str, value: bytes | None, key: bytes | None, partition: int, headers: Any = None) -> None:
+        self.records.append((topic, value, key, partition, None, None, 0, headers))
         self.grow(len(value or b"") + 200)

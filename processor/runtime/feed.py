@@ -8,7 +8,7 @@ from confluent_kafka import Message
 
 from processor.core.instance import Record
 from processor.kafka.messages import headers_of
-from processor.stored.inbox import URGENT
+from processor.stored.inbox import time_of
 
 MESSAGE_BYTES = 500  # What a message costs in memory beside its value.
 FAR_AHEAD = 60_000
@@ -17,7 +17,7 @@ FAR_AHEAD = 60_000
 class Feed:
     """The reader's thread calls `receive`, and the loop all else. They share only a deque and two counters."""
 
-    def __init__(self, topic: str, partition: int, start: int, *, urgent: bool = False) -> None:
+    def __init__(self, topic: str, partition: int, start: int, *, is_inbox: bool = False) -> None:
         self.topic, self.partition, self.start = topic, partition, start
         self.messages: list[Message] = []
         self.order: list[int] = []  # By which each is merged with other feeds: its time, or an earlier one's if later.
@@ -26,7 +26,7 @@ class Feed:
         self.end = 0  # The last stable offset, when Kafka was last asked.
         self.fault: str | None = None  # Why nothing more will come.
         self.fetched = self.next  # The reader's own `next`.
-        self._urgent = urgent
+        self._is_inbox = is_inbox
         self._times: list[int] = []
         self._arrivals: deque[tuple[list[Message], list[int], list[int], int]] = deque()
         self._received = self._released = 0
@@ -46,8 +46,8 @@ class Feed:
             # One record from a broken clock must not hold back all that follow it.
             order = [min(time, now) if 0 <= time < now + FAR_AHEAD else 0 for time in times]
             times = [time if 0 <= time < now else now for time in times]
-        if self._urgent:
-            order = [0 if message.key() == URGENT else time for message, time in zip(messages, order, strict=True)]
+        if self._is_inbox:
+            order = [min(time_of(message.key()), now) for message in messages]
         self._received += _weigh(messages)
         self.fetched = after
         self._arrivals.append((messages, times, order, after))

@@ -124,4 +124,4 @@ class Home:
             reached = self.progress.positions[topic] = Reached(manifest.topic_ids[topic], {})
         starts = manifest.starts.get(topic, [])
         start = max(reached.offsets.get(partition, 0), starts[partition] if partition < len(starts) else 0)
-        return Feed(topic, partition, start, urgent=topic == self.session.topics.inbox)
+        return Feed(topic, partition, start, is_inbox=topic == self.session.topics.inbox)

@@ -27,6 +27,15 @@ class Parcel(Struct, array_like=True, gc=False, tag=FORMAT):
     command: Command | None = None
 
 
+def key_of(time: int) -> bytes:
+    """A forwarded record's time is its key. As its timestamp, a broker might refuse it as too old, or replace it."""
+    return time.to_bytes(8)
+
+
+def time_of(key: bytes | None) -> int:
+    return int.from_bytes(key) if key is not None and len(key) == 8 else 0
+
+
 encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Parcel).decode
 

@@ -153,6 +153,17 @@ def test_partitions_that_are_added_to_an_input_are_read_with_no_restart(scene):
     assert max(record.partition for record in scene.shop.sent) > 1
 
 
+def test_an_old_record_is_forwarded_though_the_broker_refuses_old_timestamps(scene):
+    scene.open()
+    configure(scene.kafka, scene.topic("inbox"), {"message.timestamp.before.max.ms": "2000"})
+    scene.trade()
+    scene.trade()
+    time.sleep(2)
+    scene.worker()
+    scene.verify()
+    assert scene.read("inbox")
+
+
 def test_unread_input_that_was_deleted_is_loud_and_not_ready_until_the_loss_is_accepted(scene):
     worker = after_one_round(scene, homes=1)
     worker.stop()
