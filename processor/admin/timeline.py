@@ -89,6 +89,7 @@ def history(rows: Iterator[tuple[int, bytes]], limit: int) -> tuple[list[History
                 *(entry.number, moment(entry.at), moment(entry.time), entry.kind, entry.input, entry.input_id),
                 *(entry.result, entry.detail, _plain(entry.payload), after, changes),
                 [views.Emitted(kind, id_, _plain(payload)) for kind, id_, payload in entry.emissions],
+                [views.Retimed(name, key, None if due is None else moment(due)) for name, key, due in entry.timeouts],
                 trace[1] if len(trace) > 3 else None,
                 missing,
             )

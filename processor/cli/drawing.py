@@ -168,6 +168,9 @@ def _entry(out: Terminal, entry: views.HistoryEntry) -> None:
         )
     lines += [("state", as_text(entry.state))] if entry.changes is None else []
     lines += [("emits", f"{each.type} {each.id} {as_text(each.payload)}") for each in entry.emissions]
+    for each in entry.timeouts:
+        name = each.name if each.key is None else f"{each.name} ({each.key})"
+        lines.append(("drops", name) if each.due is None else ("sets ", f"{name} for {when(each.due)}"))
     lines += [("trace", entry.trace_id)] if entry.trace_id else []
     for label, text in lines:
         out.line(f"        {label}  {text}", "dim")

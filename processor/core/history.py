@@ -1,5 +1,6 @@
 """One entry of an instance's history. Its fields are stored by position: a new one goes last, with a default."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import Raw, Struct
@@ -8,6 +9,8 @@ Kind = Literal["event", "timeout", "command"]
 Result = Literal[
     "started", "applied", "completed", "unmatched", "queued", "failed", "dead-lettered", "dropped", "erased"
 ]
+
+Retimed = tuple[str, str | None, int | None]  # A timeout's name, its key, and its due time or None if it was cancelled.
 
 NOTHING = Raw(b"null")
 
@@ -28,3 +31,4 @@ class Entry(Struct, array_like=True, gc=False):
     emissions: Any = ()  # Each is [type, id, payload].
     traceparent: str | None = None
     detail: str | None = None  # The outcome, the error, the dead letter's reason or who gave the command.
+    timeouts: Sequence[Retimed] = ()

@@ -28,6 +28,7 @@ class Route:
     saga: "SagaPlan"
     name: str  # The declared type or name.
     cls: type[Any]
+    mutable: bool  # Whether a step could change its input in place.
     id: Place | str | None = None
     start: Action | None = None  # With the role "handles", it runs on the saga's defaults.
     handle: Action | None = None

@@ -13,7 +13,7 @@ from processor.core.declarations import Event, Saga, Timeout
 from processor.core.marks import Mark
 from processor.core.paths import path_problem
 from processor.core.plan import Action, Route, SagaPlan
-from processor.core.signatures import read_action
+from processor.core.signatures import holds_mutables, read_action
 from processor.core.state import Codec
 from processor.core.times import MILLISECOND
 from processor.core.topics import Place, Topic
@@ -87,12 +87,12 @@ def _add_route(plan: SagaPlan, cls: Any, action: Action, mark: Mark, problems: l
         problems += checks.check_timeout(cls)
         if cls not in plan.codecs:
             plan.codecs[cls] = _codec(cls, problems)
-            plan.timeouts[cls.__declared__.name] = Route(plan, cls.__declared__.name, cls)
+            plan.timeouts[cls.__declared__.name] = Route(plan, cls.__declared__.name, cls, holds_mutables(cls))
         route = plan.timeouts[cls.__declared__.name]
     else:
         known = plan.events.get(cls)
         place = mark.id or (known.id if known else plan.cls.__declared__.id)
-        route = plan.events.setdefault(cls, Route(plan, cls.__declared__.type, cls, place))
+        route = plan.events.setdefault(cls, Route(plan, cls.__declared__.type, cls, holds_mutables(cls), place))
         if place != route.id:
             problems.append(f"{where} finds {cls.__name__}'s id at {place!r}, another step at {route.id!r}. Use one.")
         elif isinstance(place, str):

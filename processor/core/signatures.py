@@ -54,10 +54,10 @@ def read_action(saga: type[Saga], name: str, mark: Mark, problems: list[str]) ->
     if (typing.get_origin(step) or step) is not Step or not all(_is_event(cls) for cls in emits):
         problems.append(f"{where} must annotate `{parameters[2].name}` as Step, or as Step[A | B] to emit A and B.")
         emits = ()
-    return Action(name, mark.role, getattr(saga, name), takes, {cls: _holds_mutables(cls) for cls in emits})
+    return Action(name, mark.role, getattr(saga, name), takes, {cls: holds_mutables(cls) for cls in emits})
 
 
-def _holds_mutables(event: type[Event]) -> bool:
+def holds_mutables(event: type[Event | Timeout]) -> bool:
     try:
         return not all(_is_scalar(field.type) for field in cast(types.StructType, types.type_info(event)).fields)
     except (TypeError, NameError):

@@ -15,6 +15,7 @@ from processor.core import ids, limits, times
 from processor.core.cause import Cause
 from processor.core.declarations import Event, Timeout
 from processor.core.errors import StepError
+from processor.core.history import Retimed
 from processor.core.instance import Timer
 from processor.core.plan import Action
 
@@ -37,6 +38,7 @@ class Step(Struct, Generic[Emits], eq=False, gc=False):
     _completed: bool = False
     _ids: int = 0
     _set: int = 0
+    _retimed: list[Retimed] = []
 
     def __repr__(self) -> str:
         return f"<Step {self._action.name} for {self.tenant!r}, {self.business_id!r}>"
@@ -126,7 +128,7 @@ class Step(Struct, Generic[Emits], eq=False, gc=False):
             if stalls > limits.STALLS:
                 raise StepError(f"This is timeout {stalls} of a chain that gets no further in time. Move it forward.")
         if key is not None:
-            self.cancel(_text(key, "A timeout's key"))
+            self._drop(key := _text(key, "A timeout's key"))
         self._set += 1
         timer_id, name = self._derive(ids.TIMEOUT, self._set), timeout.__declared__.name
         timers = list(self._timers)
@@ -138,17 +140,22 @@ class Step(Struct, Generic[Emits], eq=False, gc=False):
         if len(timers) > limits.TIMEOUTS:
             raise StepError(f"An instance may have {limits.TIMEOUTS:,} pending timeouts. Move one by its key instead.")
         self._timers = tuple(timers)
+        self._retimed.append((name, key, due))
 
     def cancel(self, key: str) -> None:
         """Drops the pending timeout with this key, if there is one."""
         if not isinstance(key, str):
             raise StepError("cancel() needs the key under which the timeout was scheduled.")
-        self._timers = tuple([timer for timer in self._timers if timer.key != key])
+        self._retimed += [(timer.name, timer.key, None) for timer in self._timers if timer.key == key]
+        self._drop(key)
 
     def complete(self, outcome: str = "completed") -> None:
         """Ends the instance, and with it every pending timeout."""
         self._need_instance("complete")
         self._completed, self._outcome = True, _text(outcome, "An outcome")
+
+    def _drop(self, key: str) -> None:
+        self._timers = tuple([timer for timer in self._timers if timer.key != key])
 
     def _need_instance(self, verb: str) -> None:
         if self._action.role == "unmatched":

@@ -1,6 +1,7 @@
 """Runs one step, all or nothing."""
 
 import traceback
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -9,7 +10,7 @@ from msgspec import Raw
 from processor.core import ids, limits
 from processor.core.cause import Cause, Name
 from processor.core.errors import NotYetError, StepError
-from processor.core.history import NOTHING, Entry, Kind, Result
+from processor.core.history import NOTHING, Entry, Kind, Result, Retimed
 from processor.core.instance import Failure, Instance, Phase, Timer
 from processor.core.ledger import Ledger
 from processor.core.plan import Action, SagaPlan
@@ -19,7 +20,7 @@ from processor.core.step import Step
 LARGE_STATE = 1000
 RUNNING, COMPLETED = Phase.RUNNING, Phase.COMPLETED
 
-_size = msgspec.msgpack.Encoder().encode
+_size, _json = msgspec.msgpack.Encoder().encode, msgspec.json.Encoder().encode
 
 
 class Stepper:
@@ -47,16 +48,19 @@ class Stepper:
                 self.running = cause
                 if timed:
                     cause.payload = plan.codecs[cause.route.cls].decode(origin.payload)  # type: ignore[union-attr]
+                given = cause.payload
+                if cause.route.mutable:
+                    cause.payload = _snapshot(given)  # The history shows it as it came.
                 if continuing and instance.shape == codec.fingerprint:
                     saga = codec.decode(instance.state)
                 elif continuing:
                     saga, strays = codec.adopt(instance.state, instance.version)
                 if action.role == "handles":
-                    returned = action.call(saga := plan.cls() if starting else saga, cause.payload, step)
+                    returned = action.call(saga := plan.cls() if starting else saga, given, step)
                     if returned is not None:
                         raise StepError(f"{action.name} returned a value. Change `self`, and call step.emit(...).")
                 else:
-                    saga = action.call(cause.payload, step)
+                    saga = action.call(given, step)
                     if starting and type(saga) is not plan.cls:
                         raise StepError(f"{action.name} must return the new {plan.cls.__name__}: `return cls(...)`.")
                 if starting or continuing:
@@ -92,7 +96,8 @@ class Stepper:
                 instance.phase, instance.timers, result = COMPLETED, (), "completed"
                 instance.outcome = step._outcome
         emitted = step._emissions and [(event.__declared__.type, id_, event) for event, id_, _ in step._emissions]
-        self.note(instance, cause, result, instance.outcome, NOTHING if text is None else Raw(text), emitted)
+        state = NOTHING if text is None else Raw(text)
+        self.note(instance, cause, result, instance.outcome, state, emitted, () if step._completed else step._retimed)
         return True
 
     def expect_state(self, plan: SagaPlan, instance: Instance) -> None:
@@ -139,6 +144,7 @@ class Stepper:
         detail: str | None = None,
         state: Raw = NOTHING,
         emissions: Any = (),
+        timeouts: Sequence[Retimed] = (),
     ) -> None:
         instance.entries += 1
         instance.updated = self.now
@@ -160,6 +166,7 @@ class Stepper:
                 emissions,
                 cause.trace[0][1].decode(errors="replace") if cause.trace else None,
                 detail,
+                timeouts,
             )
         )
 
@@ -172,6 +179,13 @@ class Stepper:
         who = name.saga, name.tenant, name.business_id
         entry = Entry(*who, instance.entries, self.now, kind, input_name, input_id, result, self.now, detail=detail)
         self.ledger.note(entry)
+
+
+def _snapshot(payload: object) -> Raw:
+    try:
+        return Raw(_json(payload))
+    except (msgspec.MsgspecError, TypeError, ValueError, OverflowError, RecursionError):
+        return NOTHING
 
 
 def _storable(text: str) -> str:

@@ -28,7 +28,6 @@ def report(worker: str, home: Home, waiting: Round | None, conditions: Condition
         home.progress.counts,
         clock.now() - waiting.began if waiting else 0,
         waiting.blockers if waiting else [],
-        None if home.timed.time == NEVER else home.timed.time,
         home.parked.time < NEVER,
         sorted(home.progress.misplaced),
         conditions.sentences,

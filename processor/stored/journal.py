@@ -13,7 +13,7 @@ from processor.stored.formats import MALFORMED, refusal
 
 ENTRIES, REPLIES = b"entries", b"replies"
 PAGE_BYTES = 1 << 20
-ENTRY_BYTES = 3 << 20  # A larger entry is stored without its payloads.
+ENTRY_BYTES = 3 << 20  # A larger entry is stored without its payloads and timeouts.
 
 T = TypeVar("T")
 
@@ -24,7 +24,6 @@ class HomeReport(Struct):
     counts: dict[str, dict[str, int]]  # Instances by saga and status.
     horizon_wait: int  # For how many milliseconds due timeouts have been waiting.
     blocked_by: list[str]  # The partitions that they wait for.
-    next_wake: int | None  # No timeout is due before this.
     parked: bool  # Some instances wait for a schema or a newer release.
     misplaced: list[str]
     waits_for: list[str]  # The worker's conditions, as in /readyz.
@@ -61,7 +60,7 @@ def pages(entries: Sequence[Entry]) -> list[bytes]:
     if half := len(entries) // 2:
         return pages(entries[:half]) + pages(entries[half:])
     emissions = [(kind, emission_id, None) for kind, emission_id, _ in entries[0].emissions[:500]]
-    text = page([brief := msgspec.structs.replace(entries[0], payload=None, emissions=emissions)])
+    text = page([brief := msgspec.structs.replace(entries[0], payload=None, emissions=emissions, timeouts=())])
     return [text if len(text) <= ENTRY_BYTES else page([msgspec.structs.replace(brief, state=NOTHING)])]
 
 

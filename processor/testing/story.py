@@ -51,6 +51,8 @@ def _entry(entry: Entry, start: datetime) -> Iterator[str]:
         yield f"      state {state.decode()}"
     for kind, _, event in entry.emissions[:ENTRIES]:
         yield f"      emits {kind} {_json(event)}"
+    for name, _, due in entry.timeouts[:ENTRIES]:
+        yield f"      cancels {name}" if due is None else f"      sets {name} for {_since(start, to_datetime(due))}"
 
 
 def _since(start: datetime, moment: datetime) -> str:

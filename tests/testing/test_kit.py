@@ -3,7 +3,21 @@ from decimal import Decimal
 
 import pytest
 
-from processor import KEY, OFFSET, RECORD_NAME, App, Event, Saga, SagaError, Step, Topic, fixed, handles, header
+from processor import (
+    KEY,
+    OFFSET,
+    RECORD_NAME,
+    App,
+    Event,
+    Saga,
+    SagaError,
+    Step,
+    Timeout,
+    Topic,
+    fixed,
+    handles,
+    header,
+)
 from processor.examples import fulfilment
 from processor.examples.fulfilment import Fulfilment, OrderCancelled, OrderFulfilled, OrderPlaced, PaymentReceived
 from processor.testing import Pending, StepFailedError
@@ -169,3 +183,52 @@ def test_a_mistake_in_a_test_is_named(billing, remedy):
         billing.send(Placed("o", Decimal(1)), tenant=tenant)
     with pytest.raises(SagaError, match=remedy):
         MISTAKES[remedy](billing)
+
+
+def test_the_history_has_the_timeouts_that_each_step_set_and_cancelled(saga_kit):
+    class Pinged(Event, type="pinged", topic=Topic("pings")):
+        id: str
+        seconds: int
+
+    class Quiet(Timeout, name="quiet"): ...
+
+    class Watch(Saga, name="watch", id="id"):
+        @handles(or_start=True)
+        def ping(self, pinged: Pinged, step: Step) -> None:
+            if pinged.seconds:
+                step.schedule(Quiet(), after=timedelta(seconds=pinged.seconds), key="k")
+            else:
+                step.cancel("k")
+
+        @handles()
+        def expire(self, quiet: Quiet, step: Step) -> None: ...
+
+    kit = saga_kit(App("watching", sagas=[Watch]))
+    for seconds in (5, 9, 0, 0):
+        kit.send(Pinged("a", seconds))
+    now = kit.history[0].at
+    assert [list(entry.timeouts) for entry in kit.history] == [
+        [("quiet", "k", now + 5000)],
+        [("quiet", "k", now + 9000)],
+        [("quiet", "k", None)],
+        [],
+    ]
+
+
+def test_the_history_has_an_input_as_it_came_though_its_step_changed_it(saga_kit):
+    class Filled(Event, type="filled", topic=Topic("baskets")):
+        id: str
+        lines: list[str]
+
+    class Basket(Saga, name="basket", id="id"):
+        lines: list[str] = []
+
+        @handles(or_start=True)
+        def fill(self, filled: Filled, step: Step) -> None:
+            self.lines = filled.lines
+            self.lines.append("gift")
+
+    kit = saga_kit(App("baskets", sagas=[Basket]))
+    kit.send(Filled("a", ["book"]))
+    assert kit.instance(Basket, "a").state.lines == ["book", "gift"]
+    assert kit.history[0].payload == {"id": "a", "lines": ["book"]}

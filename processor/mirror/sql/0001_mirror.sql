@@ -93,6 +93,6 @@ FROM saga.instance_rows;
 CREATE VIEW saga.history AS
 SELECT app, e ->> 0 AS saga, e ->> 1 AS tenant, e ->> 2 AS business_id, (e ->> 3)::bigint AS number,
        to_timestamp((e ->> 4)::bigint / 1000.0) AS at, e ->> 5 AS kind, e ->> 6 AS input, e ->> 7 AS input_id,
-       e ->> 8 AS result, e -> 10 AS payload, e -> 11 AS state, e -> 12 AS emissions, e ->> 13 AS traceparent,
-       e ->> 14 AS detail, id
+       e ->> 8 AS result, e -> 10 AS payload, e -> 11 AS state, e -> 12 AS emissions, e -> 15 AS timeouts,
+       e ->> 13 AS traceparent, e ->> 14 AS detail, id
 FROM saga.history_rows, json_array_elements(entries::json) AS e;
