@@ -120,6 +120,10 @@ class Settings(BaseModel):
     kafka: dict[str, SecretStr] = {}  # librdkafka's own settings.
     registry: dict[str, SecretStr] = {}  # The registry client's own.
 
+    def name_for(self, declared: str) -> str:
+        """The name under which the app runs."""
+        return self.app_name or declared
+
     def need(self, field: str) -> str:
         """The value of a setting that the command cannot do without."""
         value = getattr(self, field)

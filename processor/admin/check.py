@@ -46,7 +46,7 @@ def update_lock(app: App, path: Path, say: Say) -> None:
 
 def check_live(app: App, settings: Settings, consent: Consent, say: Say) -> None:
     """Changes nothing. Raises what `saga provision` would, and what the workers could not read."""
-    cluster, name, problems = Cluster(settings), settings.app_name or app.name, list[str]()
+    cluster, name, problems = Cluster(settings), settings.name_for(app.name), list[str]()
     before, _ = manifests.latest(cluster, name)
     if before is None:
         say(f"The app {name} is not provisioned here yet.")

@@ -6,20 +6,19 @@ import socket
 import time
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
+from processor.admin.clients import Clients
 from processor.core.errors import SagaError
 from processor.core.operations import Action, Command
 from processor.engine.placement import home_of
 from processor.kafka import catalog, manifests
-from processor.kafka.cluster import TIMEOUT, Cluster
 from processor.stored import inbox, journal
 from processor.stored.inbox import Parcel
 from processor.stored.journal import Reply
-from processor.stored.manifest import Manifest, OwnTopics, SagaContract
+from processor.stored.manifest import Manifest, SagaContract
 
 UNSENT_BYTES = 16 << 20
 
@@ -37,9 +36,9 @@ def _whoami() -> str:
 
 
 class Dispatch:
-    def __init__(self, cluster: Cluster, app: str, by: str | None = None, manifest: Manifest | None = None) -> None:
-        self.cluster, self.by = cluster, (by or _whoami())[:200].encode(errors="backslashreplace").decode()
-        self.manifest, self.topics = manifest or manifests.required(cluster, app)[0], OwnTopics.of(app)
+    def __init__(self, clients: Clients, by: str | None = None, manifest: Manifest | None = None) -> None:
+        self.clients, self.by = clients, (by or _whoami())[:200].encode(errors="backslashreplace").decode()
+        self.manifest, self.topics = manifest or manifests.required(clients.cluster, clients.app)[0], clients.topics
         self.sagas = self.manifest.retired_sagas | self.manifest.contract.sagas
 
     def contract(self, saga: str) -> SagaContract:
@@ -54,28 +53,10 @@ class Dispatch:
 
     def send(self, parcels: Iterable[tuple[int, Parcel]], patience: float = 30) -> Iterator[Reply]:
         """Yields replies until each parcel has one that is not "unfinished", or none has come for `patience` s."""
-        cluster, pending = self.cluster, set[str]()
-        with cluster.asking("pass a command on"), closing(cluster.consumer(self.manifest.app)) as consumer:
+        with self.clients.cluster.asking("pass a command on"), self.clients.reader() as consumer:
             ends = catalog.offsets(consumer, [(self.topics.journal, home) for home in range(self.manifest.homes)])
             consumer.assign([TopicPartition(*partition, end) for partition, end in ends.items()])
-            producer, errors = cluster.producer({"message.timeout.ms": int(TIMEOUT * 1000)}), list[KafkaError]()
-
-            def report(error: KafkaError | None, _: object) -> None:
-                if error is not None:
-                    errors.append(error)
-
-            unsent = 0
-            for home, parcel in parcels:
-                pending.add(parcel.command.id if parcel.command else parcel.replay.command if parcel.replay else "")
-                value = inbox.encode(parcel)
-                producer.produce(self.topics.inbox, value, inbox.URGENT, home, on_delivery=report)
-                if (unsent := unsent + len(value) + 500) > UNSENT_BYTES:
-                    unsent = producer.flush()
-            producer.flush()
-            if errors:
-                raise KafkaException(errors[0])
-
-            deadline = time.monotonic() + patience
+            pending, deadline = self._post(parcels), time.monotonic() + patience
             while pending:
                 if time.monotonic() > deadline:
                     raise UnansweredError(
@@ -92,3 +73,23 @@ class Dispatch:
                             pending.remove(reply.command)
                         deadline = time.monotonic() + patience
                         yield reply
+
+    def _post(self, parcels: Iterable[tuple[int, Parcel]]) -> set[str]:
+        """Gives the ids that the replies will name, once the inbox has them all."""
+        ids, errors, unsent = set[str](), list[KafkaError](), 0
+
+        def report(error: KafkaError | None, _: object) -> None:
+            if error is not None:
+                errors.append(error)
+
+        with self.clients.producers.borrow() as producer:
+            for home, parcel in parcels:
+                ids.add(parcel.command.id if parcel.command else parcel.replay.command if parcel.replay else "")
+                value = inbox.encode(parcel)
+                producer.produce(self.topics.inbox, value, inbox.URGENT, home, on_delivery=report)
+                if (unsent := unsent + len(value) + 500) > UNSENT_BYTES:
+                    unsent = producer.flush()
+            producer.flush()
+            if errors:
+                raise KafkaException(errors[0])
+        return ids

@@ -3,17 +3,22 @@
 import uuid
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import msgspec
 from confluent_kafka import TopicPartition
 
+from processor.admin.census import newest_letters
 from processor.admin.dispatch import Dispatch, UnansweredError
-from processor.admin.views import Counts, HomeStatus, Problem, Status, WorkerStatus
+from processor.admin.overview import mirror_status
+from processor.admin.reach import Reach
+from processor.admin.views import HomeStatus, Problem, Status, WorkerStatus, plain
 from processor.core.operations import Command
 from processor.kafka import catalog
 from processor.kafka.catalog import Partition
 from processor.kafka.cluster import TIMEOUT
+from processor.mirror.database import PostgresTroubleError
 from processor.stored.inbox import Parcel
 from processor.stored.journal import HomeReport
 
@@ -22,9 +27,33 @@ WORRYING_LAG = 100_000
 WORRYING_SECONDS = 30
 
 
-def of_workers(dispatch: Dispatch) -> Status:
+def status_of(reach: Reach, by: str | None) -> Status:
+    dispatch = reach.dispatch(by)
+    with ThreadPoolExecutor(1) as aside:
+        letters = aside.submit(_dead_letters, reach)
+        status = _of_workers(dispatch)
+        status.dead_letters, status.more_dead_letters = letters.result()
+    try:
+        with reach.mirror() as mirror:
+            status.mirror = mirror_status(mirror)
+            if any(home.worker is None for home in status.homes):
+                status.counts = plain(mirror.counts())
+    except PostgresTroubleError as error:
+        if reach.settings.postgres_url is not None:
+            status.problems.append(Problem("mirror-away", str(error)))
+    status.problems += _other_problems(status)
+    return status
+
+
+def _dead_letters(reach: Reach) -> tuple[dict[str, int], bool]:
+    letters, more = newest_letters(reach.clients, reach.manifest.homes)
+    replayed = (letters and reach.replayed({each.place: each.time for each in letters})) or ()
+    return dict(Counter(each.reason for each in letters if each.place not in replayed).most_common()), more
+
+
+def _of_workers(dispatch: Dispatch) -> Status:
     """All that Kafka and the workers can say. The rest is left empty."""
-    cluster, app, count = dispatch.cluster, dispatch.manifest.app, dispatch.manifest.homes
+    cluster, app, count = dispatch.clients.cluster, dispatch.manifest.app, dispatch.manifest.homes
     with cluster.asking("describe the app's group"):
         members = cluster.admin.describe_consumer_groups([app], request_timeout=TIMEOUT)[app].result().members
         lags = _lags(dispatch)
@@ -51,11 +80,7 @@ def of_workers(dispatch: Dispatch) -> Status:
     return status
 
 
-def plain(counts: dict[str, Counter[str]]) -> Counts:
-    return {saga: dict(sorted((+by_status).items())) for saga, by_status in sorted(counts.items())}
-
-
-def other_problems(status: Status) -> Iterator[Problem]:
+def _other_problems(status: Status) -> Iterator[Problem]:
     if suspended := sum(by_status.get("suspended", 0) for by_status in status.counts.values()):
         yield Problem("suspended", f"Suspended instances: {suspended:,}. See `saga retry APP --all --dry-run`.")
     if letters := sum(status.dead_letters.values()):
@@ -99,13 +124,12 @@ def _reports(dispatch: Dispatch) -> dict[int, HomeReport]:
 
 
 def _lags(dispatch: Dispatch) -> dict[Partition, int]:
-    cluster, manifest = dispatch.cluster, dispatch.manifest
+    cluster, manifest = dispatch.clients.cluster, dispatch.manifest
     names = [*(manifest.names[name] for name in manifest.contract.inputs()), dispatch.topics.inbox]
     partitions = [
         (name, n) for name, facts in catalog.describe(cluster, names).items() for n in range(facts.partitions)
     ]
-    # At read_committed, the question would wait for the workers' open transactions.
-    with closing(cluster.consumer(manifest.app, fixed={"isolation.level": "read_uncommitted"})) as consumer:
+    with dispatch.clients.onlookers.borrow() as consumer:
         read = catalog.by_partition(consumer.committed([TopicPartition(*each) for each in partitions], TIMEOUT))
         lows, highs = (catalog.offsets(consumer, partitions, time) for time in (catalog.EARLIEST, catalog.LATEST))
     starts = {(topic, n): offset for topic, offsets in manifest.starts.items() for n, offset in enumerate(offsets)}

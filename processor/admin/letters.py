@@ -4,12 +4,13 @@ import heapq
 import re
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import cached_property, lru_cache
 
 import msgspec
 from confluent_kafka import Consumer, Message
 
+from processor.admin.clients import Clients
 from processor.admin.errors import NotFoundError
 from processor.admin.views import Letter, LetterDetail, moment
 from processor.app import App
@@ -17,10 +18,9 @@ from processor.core.errors import SagaError, UnreadableError
 from processor.core.instance import Record
 from processor.core.topics import Topic
 from processor.kafka import catalog
-from processor.kafka.cluster import Cluster
 from processor.kafka.messages import headers_of, read_range, record_of
 from processor.settings import Settings
-from processor.stored.manifest import Manifest, OwnTopics
+from processor.stored.manifest import Manifest
 from processor.wire import dead_letters, envelope
 from processor.wire.dead_letters import DeadLetter
 from processor.wire.payloads import Payloads, SchemaRef, WriterSchema
@@ -37,20 +37,16 @@ def place_of(letter_id: str) -> tuple[int, int]:
 
 
 class Letters:
-    def __init__(self, app: App, settings: Settings, cluster: Cluster, manifest: Manifest) -> None:
-        self.settings, self.cluster, self.manifest = settings, cluster, manifest
-        self.topic = OwnTopics.of(manifest.app).dead_letters
+    def __init__(self, app: App, settings: Settings, clients: Clients, manifest: Manifest) -> None:
+        self.settings, self.clients, self.manifest = settings, clients, manifest
+        self.topic = clients.topics.dead_letters
         self._declared = {manifest.names.get(name, name): topic for name, topic in app.topics.items()}
         self._payloads = Payloads(self._schema)
         self._registry_trouble = "", 0.0  # And until when it is not asked again.
 
     @contextmanager
     def reading(self) -> Iterator[Consumer]:
-        tuning = {"fetch.wait.max.ms": 5, "queued.min.messages": WINDOWS[1]}
-        with (
-            self.cluster.asking("serve dead letters"),
-            closing(self.cluster.consumer(self.manifest.app, tuning)) as consumer,
-        ):
+        with self.clients.cluster.asking("serve dead letters"), self.clients.reader() as consumer:
             yield consumer
 
     def newest_first(self, consumer: Consumer, ends: list[int]) -> Iterator[Letter]:
@@ -125,7 +121,7 @@ class Letters:
 
     def _recover(self, whole: DeadLetter) -> None:
         record = whole.record
-        facts = catalog.describe(self.cluster, [record.topic]).get(record.topic)
+        facts = catalog.describe(self.clients.cluster, [record.topic]).get(record.topic)
         if facts and facts.id == self.manifest.topic_ids.get(record.topic):
             with self.reading() as consumer:
                 for message in _at(consumer, record.topic, {(record.partition, record.offset)}):

@@ -47,7 +47,7 @@ class Needs(Struct):
 
 
 def needs_of(app: App, settings: Settings, homes: int | None) -> Needs:
-    name, names, contract = settings.app_name or app.name, topic_names(app, settings), contract_of(app)
+    name, names, contract = settings.name_for(app.name), topic_names(app, settings), contract_of(app)
     own = OwnTopics.of(name)
     inputs, outputs = ([names[topic] for topic in topics] for topics in (contract.inputs(), contract.outputs()))
     counts = partition_counts(own, homes or 0)

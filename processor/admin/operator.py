@@ -35,14 +35,13 @@ from processor.settings import Settings
 from processor.stored import changelog, inbox
 from processor.wire.dead_letters import DeadLetter
 
-__all__ = ["Filter", "Mending", "Operator", "Target"]
+__all__ = ["Filter", "Mending", "Operator", "Progress", "Target"]
 
 Progress = Callable[[int], None]  # Is told how many more are done.
 
 SEARCH_SECONDS = 0.08  # After this, a page is given as it is, with a cursor.
 PATIENCE = 30.0
 MIRROR_PATIENCE = 10.0
-LETTERS_COUNTED = 10_000
 SETTLED_MS = 10_000
 AT_ONCE = 10_000
 
@@ -77,20 +76,7 @@ class Operator:
         """Asks every home, so it takes a moment. It works without the mirror."""
         if self.tenant is not None:
             raise ForbiddenError("The status covers every tenant, and this access is limited to one.")
-        status = health.of_workers(self._reach.dispatch(self.by))
-        letters = self.dead_letters(limit=LETTERS_COUNTED, seconds=3)
-        status.dead_letters = dict(Counter(each.reason for each in letters.items if not each.replayed).most_common())
-        status.more_dead_letters = letters.next is not None
-        try:
-            with self._reach.mirror() as mirror:
-                status.mirror = overview.mirror_status(mirror)
-                if any(home.worker is None for home in status.homes):
-                    status.counts = health.plain(mirror.counts())
-        except PostgresTroubleError as error:
-            if self._reach.settings.postgres_url is not None:
-                status.problems.append(views.Problem("mirror-away", str(error)))
-        status.problems += health.other_problems(status)
-        return status
+        return health.status_of(self._reach, self.by)
 
     def overview(self, minutes: int = 60, tenant: str | None = None) -> views.Overview:
         if not 1 <= minutes <= 1440:
@@ -189,12 +175,13 @@ class Operator:
 
     # Mending many.
 
-    def select(self, action: Mending, wanted: Filter) -> views.Selection:
+    def select(self, action: Mending, wanted: Filter, progress: Progress = lambda _: None) -> views.Selection:
         """What `mend_all` would act on, with its failures by cause. It first waits for the mirror to catch up."""
         wanted = self._narrow(wanted)
         with self._reach.mirror() as mirror:
             notes = self._reach.doubts(mirror, MIRROR_PATIENCE)
-            return selection.select(mirror, self._reach.sagas(mirror, wanted.saga), action, wanted, notes)
+            sagas = self._reach.sagas(mirror, wanted.saga)
+            return views.Selection(action, *selection.select(mirror, sagas, action, wanted, progress), notes)
 
     def mend_all(
         self, chosen: views.Selection, *, dry_run: bool = False, progress: Progress = lambda _: None
@@ -353,12 +340,10 @@ class Operator:
                 yield letter, whole
 
     def _mark_replayed(self, letters: list[Letter]) -> None:
-        if letters:
-            with suppress(PostgresTroubleError), self._reach.mirror() as mirror:
-                times = mirror.replays([place_of(letter.id) for letter in letters])
-                for letter in letters:
-                    # An earlier replay was of another letter, in a topic that has been recreated since.
-                    letter.replayed = times.get(place_of(letter.id), 0) > to_millis(letter.at) - 60_000
+        times = {place_of(letter.id): to_millis(letter.at) for letter in letters}
+        if letters and (replayed := self._reach.replayed(times)) is not None:
+            for letter in letters:
+                letter.replayed = place_of(letter.id) in replayed
 
 
 def _check_text(*texts: str) -> None:

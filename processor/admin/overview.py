@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from processor.admin import health, timeline
-from processor.admin.views import Cause, Gap, Minute, MirrorStatus, Overview, StepCount, moment
+from processor.admin import timeline
+from processor.admin.views import Cause, Gap, Minute, MirrorStatus, Overview, StepCount, moment, plain
 from processor.clock import now
 from processor.mirror.batch import MINUTE
 from processor.mirror.queries import COUNTED, Queries
@@ -45,9 +45,9 @@ def overview(queries: Queries, sagas: list[str], tenant: str | None, minutes: in
     return Overview(
         queries.app,
         tenant,
-        health.plain(queries.counts() if tenant is None else queries.tenant_counts(sagas, tenant)),
+        plain(queries.counts() if tenant is None else queries.tenant_counts(sagas, tenant)),
         list(throughput.values()),
-        health.plain(outcomes),
+        plain(outcomes),
         [StepCount(*key, dict(results)) for key, results in sorted(steps.items())],
         [Cause(*row[:5], *map(moment, row[5:])) for row in queries.failures(sagas, tenant)],
         overdue,

@@ -49,7 +49,7 @@ def provision(
     say: Callable[[str], None] = print,
     consent: Consent = NO_CONSENT,
 ) -> Manifest:
-    cluster, name = Cluster(settings), settings.app_name or app.name
+    cluster, name = Cluster(settings), settings.name_for(app.name)
     for attempt in range(ATTEMPTS):
         before, _ = manifests.latest(cluster, name)
         try:
@@ -82,7 +82,7 @@ def draft(
     app: App, settings: Settings, cluster: Cluster, before: Manifest | None, homes: int, consent: Consent
 ) -> tuple[Manifest, list[str]]:
     """The next manifest but for what has to be created, and notes for the operator. It raises each refusal."""
-    name, names = settings.app_name or app.name, topic_names(app, settings)
+    name, names = settings.name_for(app.name), topic_names(app, settings)
     before = before or Manifest(name, homes, Contract({}, {}, {}), {}, {}, {}, {})
     manifest, notes = succeed(before, contract_of(app), names, consent.retire, consent.allow)
     own = OwnTopics.of(name)
@@ -111,7 +111,7 @@ def published_schemas(app: App, settings: Settings) -> list[tuple[str, dict[str,
         return []
     names, emitted = topic_names(app, settings), [e for e in app.emits if e.__declared__.topic.format == "avro"]
     wanted = [(subject_of(event, names[event.__declared__.topic.name]), schema_of(event)) for event in emitted]
-    return wanted or [(f"{settings.app_name or app.name}-saga.Witness", WITNESS)]
+    return wanted or [(f"{settings.name_for(app.name)}-saga.Witness", WITNESS)]
 
 
 def check_registry(registry: Registry, manifest: Manifest) -> None:

@@ -1,10 +1,11 @@
 """An app's services as an operator reaches them. Each is first contacted when it is needed."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cached_property
 
+from processor.admin.clients import Clients
 from processor.admin.dispatch import Dispatch
 from processor.admin.letters import Letters
 from processor.admin.overview import current_to
@@ -25,12 +26,12 @@ STALE_MS = 30_000
 
 class Reach:
     def __init__(self, app: App, settings: Settings) -> None:
-        self.app, self.settings, self.name = app, settings, settings.app_name or app.name
+        self.app, self.settings, self.name = app, settings, settings.name_for(app.name)
         self._known: tuple[float, Manifest, Letters] | None = None
 
     @cached_property
-    def cluster(self) -> Cluster:
-        return Cluster(self.settings)
+    def clients(self) -> Clients:
+        return Clients(Cluster(self.settings), self.name)
 
     @property
     def manifest(self) -> Manifest:
@@ -41,7 +42,7 @@ class Reach:
         return self._current()[2]
 
     def dispatch(self, by: str | None) -> Dispatch:
-        return Dispatch(self.cluster, self.name, by, self.manifest)
+        return Dispatch(self.clients, by, self.manifest)
 
     @contextmanager
     def mirror(self) -> Iterator[Queries]:
@@ -70,9 +71,16 @@ class Reach:
                 return [f"The mirror is {how}, so it may not have seen everything yet. Check `saga status`."]
             time.sleep(0.05)
 
+    def replayed(self, letters: Mapping[tuple[int, int], int]) -> set[tuple[int, int]] | None:
+        """Which of these dead letters, each given by its place and time, were replayed. None without the mirror."""
+        with suppress(PostgresTroubleError), self.mirror() as mirror:
+            # An earlier replay was of another letter, in a topic that has been recreated since.
+            return {place for place, at in mirror.replays(letters).items() if at > letters[place] - 60_000}
+        return None
+
     def _current(self) -> tuple[float, Manifest, Letters]:
         if self._known is None or time.monotonic() > self._known[0]:
-            manifest = manifests.required(self.cluster, self.name)[0]
-            letters = Letters(self.app, self.settings, self.cluster, manifest)
+            manifest = manifests.required(self.clients.cluster, self.name)[0]
+            letters = Letters(self.app, self.settings, self.clients, manifest)
             self._known = time.monotonic() + MANIFEST_SECONDS, manifest, letters
         return self._known

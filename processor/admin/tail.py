@@ -39,7 +39,7 @@ class Sighting:
 
 class Tail:
     def __init__(self, app: App, settings: Settings) -> None:
-        self._cluster, self._name = Cluster(settings), settings.app_name or app.name
+        self._cluster, self._name = Cluster(settings), settings.name_for(app.name)
         manifest, _ = manifests.required(self._cluster, self._name)
         self._dead_letters = OwnTopics.of(self._name).dead_letters
         self._topics = {settings.topics.get(name, name): topic for name, topic in app.topics.items()}

@@ -1,5 +1,6 @@
 """What the operator's service answers with. All of it encodes to JSON, and any string may hold users' text."""
 
+from collections import Counter
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
@@ -15,6 +16,10 @@ Counts = dict[str, dict[str, int]]  # Instances by saga and status.
 
 def moment(millis: int) -> datetime:
     return to_datetime(max(EARLIEST, min(LATEST, millis)))
+
+
+def plain(counts: dict[str, Counter[str]]) -> Counts:
+    return {saga: dict(sorted((+by_status).items())) for saga, by_status in sorted(counts.items())}
 
 
 class Target(Struct, frozen=True):
@@ -81,6 +86,12 @@ class Emitted(Struct):
     payload: Any
 
 
+class Retimed(Struct):
+    name: str
+    key: str | None
+    due: datetime | None  # None if the step cancelled it.
+
+
 class HistoryEntry(Struct):
     number: int
     at: datetime
@@ -94,6 +105,7 @@ class HistoryEntry(Struct):
     state: Any
     changes: list[Change] | None  # None if the state before it is no longer known.
     emissions: list[Emitted]
+    timeouts: list[Retimed]
     trace_id: str | None
     missing_before: int  # Entries before this one that have expired, were erased or were lost.
 

@@ -137,8 +137,8 @@ def _mend(
         raise click.UsageError("Name one instance with --id, or take all that match with --all or --error.")
 
     wanted = filter_of(saga=saga, tenant=tenant, statuses=statuses or ("suspended",), **filters)
-    with out.progress("Searching", None):
-        selection = operator.select(action, wanted)
+    with out.progress("Searching", None) as progress:
+        selection = operator.select(action, wanted, progress)
     count = len(selection.targets)
     if count and action != "retry" and sys.stdin.isatty() and not (yes or dry_run):
         click.confirm(f"{action.title()} {count:,} {' or '.join(wanted.statuses)} instances?", abort=True, err=True)

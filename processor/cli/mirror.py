@@ -21,4 +21,4 @@ def mirror(app: str) -> None:
     settings = load_settings()
     configure_logs(settings.log_level)
     name = load_app(app).name
-    Mirror(settings.app_name or name, settings).run()
+    Mirror(settings.name_for(name), settings).run()

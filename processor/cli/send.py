@@ -53,7 +53,7 @@ def send(
 
     settings = settings_here()
     # An event that comes first would leave provisioning to ask where reading starts.
-    manifests.required(Cluster(settings), settings.app_name or loaded.name)
+    manifests.required(Cluster(settings), settings.name_for(loaded.name))
     with Publisher("saga-send", settings) as publisher:
         headers = dict(pair.split("=", 1) for pair in pairs)
         sent = publisher.publish(event, tenant=tenant, id=event_id, headers=headers, key=key)

@@ -1,7 +1,5 @@
 """The pages that act, and those that ask first."""
 
-import secrets
-from collections import deque
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
@@ -9,11 +7,12 @@ from fastapi import APIRouter, Depends, Form, Query, Request, Response
 
 from processor.admin.errors import ForbiddenError, InapplicableError
 from processor.admin.views import Mending
+from processor.console import jobs
 from processor.console.answers import page
 from processor.console.asking import Named, Service, Wanted
 from processor.console.pages import Filled
 
-PREVIEWS = 4  # Kept for each user.
+_DOING = {"retry": "Retrying", "skip": "Skipping", "terminate": "Terminating"}
 
 
 async def _acts(request: Request) -> None:
@@ -55,25 +54,27 @@ def retime(
 @router.get("/preview")
 def preview(request: Request, service: Service, action: Mending, query: Filled) -> Response:
     del query["action"]
-    chosen, key = service.select(action, Wanted.model_validate(query).filter(("suspended",))), secrets.token_urlsafe()
-    request.state.previews.setdefault(request.state.user, deque(maxlen=PREVIEWS)).append((key, chosen))
-    return page(request, "preview", chosen=chosen, key=key)
+    wanted = Wanted.model_validate(query).filter(("suspended",))
+    return jobs.start(request, "preview", "Finding them", lambda tell: {"chosen": service.select(action, wanted, tell)})
 
 
 @router.post("/instances/mend")
 def mend_all(request: Request, service: Service, preview: str) -> Response:
     """Acts on just what the preview showed, whatever has failed since."""
-    chosen = dict(request.state.previews.get(request.state.user, ())).get(preview)
-    if chosen is None:
+    if (job := jobs.find(request, preview)) is None or job.template != "preview":
         raise InapplicableError("That preview is no longer kept, and nothing was done. Go back and reload it.")
-    return page(request, "mended", result=service.mend_all(chosen))
+    chosen = job.outcome.result()["chosen"]
+    title, total = _DOING[chosen.action], len(chosen.targets)
+    return jobs.start(request, "mended", title, lambda tell: {"result": service.mend_all(chosen, progress=tell)}, total)
 
 
 @router.post("/dead-letters/replay")
 def replay(request: Request, service: Service, id: Annotated[list[str] | None, Form()] = None) -> Response:
     if not id:
         raise InapplicableError("No dead letter was ticked. Go back and tick those to replay.")
-    return page(request, "replayed", results=service.replay(id))
+    return jobs.start(
+        request, "replayed", "Replaying", lambda tell: {"results": service.replay(id, progress=tell)}, len(id)
+    )
 
 
 @router.get("/erase")
@@ -92,4 +93,4 @@ def erase(
 ) -> Response:
     if word.strip().lower() != "erase":
         raise InapplicableError("Nothing was erased. Go back and type the word erase.")
-    return page(request, "erase", tenant=tenant, id=id, saga=saga, result=service.erase(tenant, id, saga))
+    return jobs.start(request, "erase", "Erasing", lambda tell: {"result": service.erase(tenant, id, saga, tell)})

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from processor.console import chart, diagram
+from processor.console import chart, diagram, jobs
 from processor.console.answers import page
 from processor.console.asking import Named, Service, Wanted
 
@@ -73,4 +73,4 @@ def dead_letter(request: Request, service: Service, id: str) -> Response:
 
 @router.get("/status")
 def status(request: Request, service: Service) -> Response:
-    return page(request, "status", it=service.status())
+    return jobs.start(request, "status", "Asking the workers", lambda _: {"it": service.status()})

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from processor.admin.operator import Operator
 from processor.app import App
-from processor.console import actions, answers, api, pages, signing
+from processor.console import actions, answers, api, jobs, pages, signing
 from processor.console.guard import Guard, host_names
 from processor.console.users import Users
 from processor.diagram import graph_of
@@ -23,14 +23,14 @@ log = structlog.get_logger(__name__)
 
 
 def console_of(app: App, settings: Settings) -> ASGIApp:
-    name, users = settings.app_name or app.name, Users(settings)
+    name, users = settings.name_for(app.name), Users(settings)
     cookie = f"saga-{name}"  # A browser does not keep cookies apart by port.
     settings.need("kafka_bootstrap")
-    shared = {"app": name, "operator": Operator(app, settings), "graph": graph_of(app), "previews": {}}
+    shared = {"app": name, "operator": Operator(app, settings), "graph": graph_of(app), "jobs": {}}
     shared |= {"users": users, "cookie": cookie}
 
     routes = FastAPI(openapi_url=None, redirect_slashes=False)
-    for module in (signing, pages, actions, api):
+    for module in (signing, pages, actions, jobs, api):
         routes.include_router(module.router)
     routes.mount("/static", StaticFiles(packages=[("processor.console", "static")]))
     for kind in (*answers.EXPECTED, Exception):

@@ -1,7 +1,7 @@
 """What the commands and the console ask of the mirror. No query reads more rows as the tables grow."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 from uuid import UUID
@@ -123,10 +123,10 @@ class Queries:
             "SELECT since, until, reason FROM saga.gaps WHERE app = %s ORDER BY 2 DESC LIMIT 20", self.app
         )
 
-    def replays(self, letters: list[tuple[int, int]]) -> dict[tuple[int, int], int]:
+    def replays(self, letters: Collection[tuple[int, int]]) -> dict[tuple[int, int], int]:
         """When each of these dead letters was replayed, if it was."""
         query = """
-            SELECT partition, "offset", at FROM unnest(%s::int[], %s::int8[]) AS asked (partition, "offset")
+            SELECT partition, "offset", at FROM unnest(%b::int[], %b::int8[]) AS asked (partition, "offset")
             JOIN saga.replays USING (partition, "offset") WHERE app = %s"""
         rows = self._rows(query, [each[0] for each in letters], [each[1] for each in letters], self.app)
         return {(partition, offset): at for partition, offset, at in rows}

@@ -110,7 +110,7 @@ class Worker:
         return {"/healthz": health, "/readyz": readiness, "/metrics": metrics}
 
     def _connect(self) -> tuple[Services, Session]:
-        settings, name = self.settings, self.settings.app_name or self.app.name
+        settings, name = self.settings, self.settings.name_for(self.app.name)
         cluster = Cluster(settings)
         needs_registry = any(topic.format == "avro" for topic in self.app.topics.values())
         registry = Registry(settings.registry_config) if needs_registry else None

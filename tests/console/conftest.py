@@ -17,7 +17,8 @@ def office(kafka, registry, postgres, tmp_path_factory):
     with Office(kafka, registry, tmp_path_factory.mktemp("office"), postgres.url(postgres.create_database())) as office:
         office.provision()
         parts = office.spawn(), office.spawn("mirror"), office.spawn("console", env=SETTINGS)
-        office.front = Front([part.ready() for part in parts][-1])
+        office.worker, _, console = (part.ready() for part in parts)
+        office.front = Front(console)
         yield office
 
 

@@ -44,8 +44,8 @@ class Front:
     def __init__(self, process):
         self.process, self.url = process, f"http://{process.address}"
 
-    def ask(self, path, user="ada", body=None, form=None, headers=None, method=None, **query):
-        """A POST if there is a body or a form. It follows no redirect."""
+    def ask(self, path, user="ada", body=None, form=None, headers=None, method=None, wait=True, **query):
+        """A POST if there is a body or a form. It follows no redirect, but waits for a job."""
         sent, data = {"Authorization": f"Bearer {TOKENS[user]}"} if user else {}, None
         if body is not None:
             sent["Content-Type"], data = "application/json", json.dumps(body)
@@ -55,7 +55,10 @@ class Front:
         with closing(http.client.HTTPConnection(self.process.address, timeout=90)) as connection:
             connection.request(method or ("GET" if data is None else "POST"), address, data, sent | (headers or {}))
             answer = connection.getresponse()
-            return Answer(answer.status, answer.headers, answer.read().decode())
+            answer = Answer(answer.status, answer.headers, answer.read().decode())
+        while wait and answer.status == 202:
+            answer = self.ask(answer.headers["Location"], user, headers=headers, wait=False)
+        return answer
 
     def sign_in(self, user):
         """The header with the session's cookie."""

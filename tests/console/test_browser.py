@@ -1,6 +1,7 @@
 """The console as an operator uses it, in Chromium."""
 
 import re
+import signal
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlencode
@@ -95,6 +96,23 @@ def test_all_of_a_cause_are_skipped_after_a_preview_and_their_letters_replayed(o
     expect(page.locator("#value")).to_contain_text('"amount": -1')
     press(page, "Replay")
     expect(page.locator("tbody")).to_contain_text("It was replayed before")
+
+
+def test_a_page_that_has_to_wait_shows_progress_and_then_its_answer(office, front, page, tenant, suspend):
+    suspend("a")
+    enter(page, "/preview", action="terminate", tenant=tenant)
+    expect(page.get_by_role("heading", level=1)).to_have_text("Terminate 1 instance?")
+    assert "/preview?" in page.url
+    office.worker.signal(signal.SIGSTOP)
+    try:
+        press(page, "Terminate 1 instance")
+        expect(page.locator("main")).to_contain_text("0 of 1")
+        page.reload()
+        expect(page.get_by_role("heading", level=1)).to_have_text("Terminating…")
+        assert front.ask(page.url.removeprefix(front.url), "operator").status == 409
+    finally:
+        office.worker.signal(signal.SIGCONT)
+    expect(page.get_by_role("heading", level=1)).to_have_text("Terminated 1 of 1")
 
 
 def test_the_diagram_counts_as_events_arrive(office, page, tenant, suspend):

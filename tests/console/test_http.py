@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from processor.console import actions, api, pages
+from processor.console import actions, api, jobs, pages
 from tests.console.front import TOKENS, Front
 from tests.operator.ledger import Booked, Closed, Opened
 
-ROUTES = [(min(route.methods), route.path) for module in (pages, actions, api) for route in module.router.routes]
+ROUTES = [(min(route.methods), route.path) for module in (pages, actions, jobs, api) for route in module.router.routes]
 POSTS = [path for method, path in ROUTES if method == "POST"]
 
 

@@ -16,6 +16,7 @@ from types import SimpleNamespace
 
 import psycopg
 
+from processor.admin.clients import Clients
 from processor.admin.dispatch import Dispatch, UnansweredError
 from processor.core.instance import FORMAT
 from processor.devstack import Kafka, Postgres
@@ -57,7 +58,7 @@ def live(world, url):
     worker = world.spawn(env={"SAGA_WORKER_NAME": "worker-0"}, command=[sys.executable, "-c", WORKER]).ready()
     world.expect("dead-letters", 2)
     world.saga("dead-letters", "replay", APP, "0/0", "--by", "operator")
-    dispatch = Dispatch(Cluster(world.settings), "archive", "operator")
+    dispatch = Dispatch(Clients(Cluster(world.settings), "archive"), "operator")
     list(dispatch.send([dispatch.command("erase", "loan", "acme", "erased")]))
     [seen] = dispatch.send([dispatch.command("inspect", "loan", "acme", "suspended")])
     world.settle()

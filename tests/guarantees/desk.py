@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from confluent_kafka import Producer, murmur2
 
+from processor.admin.clients import Clients
 from processor.admin.dispatch import Dispatch
 from processor.kafka.cluster import Cluster
 from processor.stored.changelog import decode_instance
@@ -40,7 +41,7 @@ def lab_world(kafka, registry, folder, **partitions):
 
 @lru_cache(1)
 def _dispatch(world):
-    return Dispatch(Cluster(world.settings), world.name)
+    return Dispatch(Clients(Cluster(world.settings), world.name))
 
 
 def tenant_at(home, homes=HOMES):

@@ -1,6 +1,7 @@
 """The operator's commands and service, on a running app."""
 
 import uuid
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import msgspec
@@ -32,7 +33,8 @@ def test_show_tells_why_an_instance_is_stuck_and_what_each_step_changed(office, 
     assert [each["name"] for each in shown["timeouts"]] == ["idle"]
     assert "ledger.py" in shown["failure"]["traceback"]
     assert [each["result"] for each in shown["history"]] == ["started", "applied", "failed", "queued"]
-    booked = shown["history"][1]
+    opened, booked = shown["history"][:2]
+    assert opened["timeouts"] == [{"name": "idle", "key": None, "due": shown["timeouts"][0]["due"]}]
     assert booked["changes"] == [{"path": "amounts.0", "kind": "added", "before": None, "after": 5}]
     assert (booked["payload"], booked["trace_id"]) == ({"account": "a", "amount": 5}, "ab" * 16)
 
@@ -43,6 +45,7 @@ def test_show_tells_why_an_instance_is_stuck_and_what_each_step_changed(office, 
     text = office.run("show", "--tenant", tenant, "--id", "a").stdout
     assert "command skip: applied (by ann)" in text
     assert "emits  statement" in text
+    assert "sets   idle for " in text
     copy = office.operator().show(Target("account", tenant, "a"), live=False)
     assert (copy.source, copy.outcome, copy.state) == ("mirror", "closed", shown["state"])
 
@@ -179,6 +182,21 @@ def test_dead_letters_are_paged_and_one_that_is_still_unreadable_fails_its_repla
     assert operator.dead_letter(letters[0].id).value == b"junk 699"
     replayed = office.run("dead-letters replay", letters[0].id, check=False)
     assert (replayed.returncode, "still unreadable" in replayed.stdout) == (1, True)
+
+
+def test_status_counts_the_newest_dead_letters_that_were_not_replayed(office, tenant, monkeypatch):
+    operator = office.operator()
+    before = Counter(operator.status().dead_letters)
+    office.send(Opened("a"), Closed("a"), *(Booked("a", n) for n in range(3, 13)), Opened("a"), tenant=tenant)
+    office.settle()
+    assert Counter(operator.status().dead_letters) - before == {"already-completed": 10}
+    operator.replay([each.id for each in operator.dead_letters(tenant=tenant, limit=3, seconds=60).items])
+    office.until(lambda: Counter(operator.status().dead_letters) - before == {"already-completed": 7}, "the replays")
+    assert not operator.status().more_dead_letters
+
+    monkeypatch.setattr("processor.admin.census.OFFSETS", 6)
+    status = operator.status()
+    assert status.more_dead_letters and sum(status.dead_letters.values()) <= 6
 
 
 def test_a_pointer_shows_the_record_from_its_topic(office, tenant):

@@ -12,8 +12,8 @@ if (location.hash.startsWith("#token=")) {
   }
 }
 
-// After an action, reloading shows the instance, and does not send the action again.
-const { address, live } = document.querySelector("main").dataset;
+// After an action, reloading shows its outcome, and does not send the action again.
+const { address, live, job } = document.querySelector("main").dataset;
 if (address) history.replaceState(null, "", address);
 
 addEventListener("submit", ({ submitter }) => submitter?.setAttribute("aria-busy", "true"));
@@ -22,15 +22,26 @@ addEventListener("change", ({ target }) => {
   if (target.matches("[data-all]")) target.form.querySelectorAll("[name=id]").forEach((box) => (box.checked = target.checked));
 });
 
+function show(text) {
+  document.querySelector("main").replaceWith(new DOMParser().parseFromString(text, "text/html").querySelector("main"));
+}
+
+// The console holds each request for a moment, so this loop does not spin.
+async function follow() {
+  const answer = await fetch(job).catch(() => null);
+  if (answer?.status !== 202) return location.replace(job);
+  show(await answer.text());
+  follow();
+}
+if (job) follow();
+
 async function refresh() {
   const inUse = () => document.querySelector("main :is(:focus-visible, :active)") || getSelection().type === "Range";
   if (!document.hidden && !inUse()) {
     const answer = await fetch(location.href, { redirect: "error", signal: AbortSignal.timeout(30000) }).catch(() => null);
     const text = answer?.ok && (await answer.text().catch(() => null));
     document.querySelector(".stale").hidden = Boolean(text);
-    if (text && !inUse()) {
-      document.querySelector("main").replaceWith(new DOMParser().parseFromString(text, "text/html").querySelector("main"));
-    }
+    if (text && !inUse()) show(text);
   }
   setTimeout(refresh, REFRESH_MS);
 }
