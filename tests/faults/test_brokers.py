@@ -19,17 +19,20 @@ PATIENT = {"pump.STUCK_SECONDS": 10}
 QUICK_TO_ELECT = {"broker.session.timeout.ms": 3000}
 
 
-def test_guarantee_1_holds_through_a_broker_restart_and_the_worker_waits_alive_and_says_so_once(registry, tmp_path):
+@pytest.mark.parametrize("point", ["after-offsets", "committing"])
+def test_guarantee_1_holds_through_a_broker_restart_and_the_worker_waits_alive_and_says_so_once(
+    registry, tmp_path, point
+):
     with Kafka(tmp_path / "kafka") as kafka, Scene(kafka, registry, tmp_path) as scene:
         worker = scene.open().worker(constants=PATIENT)
         scene.trade()
         scene.verify()
-        scene.arm(worker, "after-offsets", "hold")
+        scene.arm(worker, point, "hold")
         scene.trade()
-        scene.tripped(worker, "after-offsets")
+        scene.tripped(worker, point)
         lines = len(logged(worker))
         kafka.kill()
-        scene.release(worker, "after-offsets")
+        scene.release(worker, point)
 
         deadline = time.monotonic() + PATIENT["pump.STUCK_SECONDS"] + 2
         scene.says(worker, 503, f"Kafka at {kafka.bootstrap}")
