@@ -23,7 +23,6 @@ from processor.devstack import Postgres
 from processor.mirror.hashes import lot, row_id
 from processor.stored.manifest import OwnTopics
 
-LIMIT_MS = 200
 LETTERS, ENTRIES, REQUESTS = 10_000, 50, 20
 
 # Each with a text that shows that it found what it should.
@@ -64,7 +63,8 @@ def main(folder: Path) -> None:
         while not console.is_ready():
             time.sleep(0.1)
 
-        def milliseconds(path: str, sign: str) -> float:
+        def ask(path: str) -> tuple[float, str, str | None]:
+            """The milliseconds, the text, and where to ask next if the page only shows progress."""
             # No mirror runs, so this stands in for one that has caught up.
             connection.execute("UPDATE saga.positions SET current_to = %s", [clock.now() + 1000])
             request = urllib.request.Request(
@@ -72,15 +72,25 @@ def main(folder: Path) -> None:
             )
             began = time.perf_counter()
             with urllib.request.urlopen(request, timeout=60) as answer:
-                if sign not in answer.read().decode():
-                    raise FailedError(f"{path} does not show {sign!r}.")
-            return (time.perf_counter() - began) * 1000
+                text = answer.read().decode()
+            return (time.perf_counter() - began) * 1000, text, answer.headers["Location"]
 
+        def visit(path: str | None, sign: str) -> list[float]:
+            """Each answer's time, until the page is whole."""
+            times = []
+            while path is not None:
+                milliseconds, text, path = ask(path)
+                times.append(milliseconds)
+            if sign not in text:
+                raise FailedError(f"A page does not show {sign!r}.")
+            return times
+
+        print("| Page | First, ms | Median, ms | Slowest, ms | Until it is whole, ms |\n|---|--:|--:|--:|--:|")
         for name, page in PAGES.items():
-            first = milliseconds(*page)
-            times = [milliseconds(*page) for _ in range(REQUESTS if first < 2 * LIMIT_MS else 3)]
-            verdict = "" if max(times) <= LIMIT_MS else f"   over {LIMIT_MS} ms"
-            print(f"{name:34} first {first:5.0f}   median {median(times):5.0f}   slowest {max(times):5.0f} ms{verdict}")
+            first, *later = visits = [visit(*page) for _ in range(1 + REQUESTS)]
+            answers = [milliseconds for times in later for milliseconds in times]
+            whole = f"{median(map(sum, visits)):,.0f}" if max(map(len, visits)) > 1 else ""
+            print(f"| {name.capitalize()} | {max(first):.0f} | {median(answers):.0f} | {max(answers):.0f} | {whole} |")
 
 
 def _refuse_records(rig: Rig) -> None:

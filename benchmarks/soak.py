@@ -60,6 +60,7 @@ def soak(folder, seed, faults, minutes, pause, rate):
         endings, letters, breaches = _judge(kafka, registry, database, shop.sent)
 
     verdicts = Counter(verdict for verdict, _ in breaches)
+    waits = sorted(round((ending.stamp - ending.time) / 1000, 1) for ending in endings) or [0]
     return {
         "seed": seed,
         "seconds": round(seconds),
@@ -70,7 +71,11 @@ def soak(folder, seed, faults, minutes, pause, rate):
         "records": len(shop.sent),
         "copies": len(shop.sent) - len({record.id for record in shop.sent}),
         "endings": Counter(ending.headers["ce_type"] for ending in endings),
-        "longest wait for an ending, s": max((ending.stamp - ending.time for ending in endings), default=0) // 1000,
+        "wait for an ending, s": {"median": waits[len(waits) // 2], "longest": waits[-1]},
+        "timeouts that fired while the faults lasted": sum(
+            "cancelled" in ending.headers["ce_type"] and ending.stamp < max(injector.times, default=0)
+            for ending in endings
+        ),
         "dead letters": Counter(letter.headers["saga_reason"] for letter in letters),
         **{verdict: verdicts[verdict] for verdict in checker.VERDICTS},
         "breaches": [sentence for _, sentence in breaches[:20]],

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from benchmarks.bench import Bench
-from benchmarks.cases import race, shapes, state, timeouts, workers
+from benchmarks.cases import observing, race, shapes, state, timeouts, workers
 from benchmarks.results import Outcome
 
 _ALL: list[Callable[[Bench], Outcome]] = [
@@ -20,6 +20,8 @@ _ALL: list[Callable[[Bench], Outcome]] = [
     shapes.five_sagas,
     shapes.uninteresting,
     shapes.forwarding,
+    observing.metrics,
+    observing.tracing,
     workers.workers,
     workers.spread,
     workers.idle,

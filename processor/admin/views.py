@@ -22,7 +22,7 @@ def plain(counts: dict[str, Counter[str]]) -> Counts:
     return {saga: dict(sorted((+by_status).items())) for saga, by_status in sorted(counts.items())}
 
 
-class Target(Struct, frozen=True):
+class Target(Struct, frozen=True, gc=False):
     saga: str
     tenant: str
     id: str

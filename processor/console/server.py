@@ -1,5 +1,6 @@
 """Puts the console together, and serves it."""
 
+import gc
 import os
 import signal
 import socket
@@ -66,4 +67,5 @@ def serve(app: App, settings: Settings) -> None:
         ws="none",
         timeout_graceful_shutdown=8,
     )
+    gc.freeze()  # A full collection would stop every page for as long as it takes to look at the libraries.
     uvicorn.Server(config).run([listener])

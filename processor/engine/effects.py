@@ -126,11 +126,7 @@ class Effects:
         """Encodes the entries so far, which lets go of their payloads."""
         if len(entries := self._entries) < at_least:
             return
-        self.results.update(results := Counter(map(_RESULT, entries)))
-        if any(kind == "timeout" or result == "failed" for _, kind, result in results):
-            self.lateness += [entry.at - entry.time for entry in entries if entry.kind == "timeout"]
-            failed = (entry for entry in entries if entry.result == "failed")
-            self.failures.update((entry.saga, entry.input, (entry.detail or "").partition(":")[0]) for entry in failed)
+        self._count(entries)
         for page in journal.pages(entries):
             self._send(self.release.topics.journal, page, journal.ENTRIES, self.home)
         entries.clear()
@@ -139,6 +135,14 @@ class Effects:
         self.size += size
         if self.size > FULL_BYTES:
             self.full = True
+
+    def _count(self, entries: list[Entry]) -> None:
+        """For the metrics and the log."""
+        self.results.update(results := Counter(map(_RESULT, entries)))
+        if any(kind == "timeout" or result == "failed" for _, kind, result in results):
+            self.lateness += [entry.at - entry.time for entry in entries if entry.kind == "timeout"]
+            failed = (entry for entry in entries if entry.result == "failed")
+            self.failures.update((entry.saga, entry.input, (entry.detail or "").partition(":")[0]) for entry in failed)
 
     def _put(self, key: bytes, value: object) -> None:
         self.table.changes[key] = stored = None if value is None else changelog.encode(value)

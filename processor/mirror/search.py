@@ -14,7 +14,7 @@ from processor.mirror.escaping import escape, unescape
 from processor.mirror.hashes import id_range, lot, outcome_lot
 from processor.stored import changelog
 
-EXAMINED = 5000  # Rows of one lot, in one statement, when the index does not decide the whole filter.
+EXAMINED = 2000  # Rows of one lot, in one statement, when the index does not decide the whole filter.
 COLUMNS = "id, started, saga, tenant, business_id, rest"
 
 Cursor = tuple[int, UUID]
