@@ -115,13 +115,11 @@ def published_schemas(app: App, settings: Settings) -> list[tuple[str, dict[str,
 
 
 def check_registry(registry: Registry, manifest: Manifest) -> None:
-    for witness in manifest.witnesses:
-        if not registry.holds(witness.id, witness.schema):
-            raise SagaError(
-                f"The schema registry is not the one that was provisioned: its schema {witness.id} is missing or "
-                f"another. Check SAGA_REGISTRY_URL, or restore its contents. --accept-loss {REGISTRY} adopts this "
-                "one, and unread events would then be read with whatever it has under their schemas' ids."
-            )
+    registry.check_identity(
+        manifest.witnesses,
+        f"--accept-loss {REGISTRY} adopts this one, "
+        "and unread events would then be read with whatever it has under their schemas' ids.",
+    )
 
 
 def _homes(name: str, before: Manifest | None, asked: int | None) -> int:

@@ -11,7 +11,6 @@ from typing import Any
 import faust
 
 from processor.runtime import punctuator, status, upkeep
-from processor.runtime.hangs import watch_for_hangs
 from processor.runtime.metrics import Metrics
 from processor.runtime.pump import Pump
 from processor.runtime.sensors import Troubles
@@ -41,7 +40,7 @@ def faust_app(pump: Pump, metrics: Metrics) -> Any:
     app.sensors.add(metrics)
     app.Table("instances", key_type=bytes, value_type=bytes, options={"local": services.store})
     watchdog = Watchdog(services.settings.step_timeout_seconds)
-    watch_for_hangs(services.store.folder, watchdog.running, services.settings.step_timeout_seconds)
+    services.fatal_steps.watch_for_hangs(watchdog.running, services.settings.step_timeout_seconds)
 
     async def apply(turns: AsyncIterable[Turn]) -> None:
         async for turn in turns:

@@ -2,32 +2,22 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from typing import Any
 
 from processor.conditions import Conditions
 from processor.core.errors import NotYetError, SagaError, UnreadableError
-from processor.stored.manifest import Registered
 from processor.wire.payloads import SchemaRef, WriterSchema
-from processor.wire.registry import Registry, RegistryError
+from processor.wire.registry import Registry
 
 REMEMBERED = 5000
 ABSENT_SECONDS = 30  # After this, the registry is asked again about a schema that it did not have.
 REPLICA_LAG_SECONDS = 1
 
 
-def check_identity(registry: Registry, witnesses: Iterable[Registered]) -> None:
-    """Another registry has other schemas under the same ids, or none: neither says anything about a record."""
-    for witness in witnesses:
-        if not registry.holds(witness.id, witness.schema):
-            raise RegistryError(
-                f"The schema registry is not the one that was provisioned: its schema {witness.id} is missing or "
-                "another. Restore its contents, or check SAGA_REGISTRY_URL."
-            )
-
-
 class Schemas:
     def __init__(self, registry: Registry | None, conditions: Conditions, arrived: Callable[[], None]) -> None:
-        self.registry, self.witnesses = registry, list[Registered]()
+        self.registry, self.witnesses = registry, dict[int, Any]()
         self._conditions, self._arrived = conditions, arrived
         self._known: dict[SchemaRef, WriterSchema] = {}
         self._absent: dict[SchemaRef, tuple[str, float]] = {}
@@ -74,4 +64,4 @@ class Schemas:
                     self._last_absence = time.monotonic()
                 return self.registry.fetch(ref)
         finally:
-            check_identity(self.registry, self.witnesses)
+            self.registry.check_identity(self.witnesses)

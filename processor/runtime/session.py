@@ -11,6 +11,7 @@ from processor.kafka import catalog, manifests
 from processor.kafka.catalog import Partition
 from processor.kafka.cluster import Cluster
 from processor.kafka.topic_rules import check_configs, tombstone_ms, wanted_configs
+from processor.runtime.fatal_steps import FatalSteps
 from processor.runtime.inspector import PATIENCE, Inspector
 from processor.runtime.schemas import Schemas
 from processor.runtime.store import LocalStore
@@ -31,6 +32,7 @@ class Services:
     inspector: Inspector
     schemas: Schemas
     store: LocalStore
+    fatal_steps: FatalSteps
     stepper: type[Stepper]
 
 

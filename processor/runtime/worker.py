@@ -23,11 +23,11 @@ from processor.kafka import manifests
 from processor.kafka.cluster import Cluster, KafkaRefusalError, KafkaTroubleError
 from processor.runtime import status
 from processor.runtime.agent import faust_app
-from processor.runtime.hangs import failing_hung_steps
+from processor.runtime.fatal_steps import FatalSteps
 from processor.runtime.inspector import Inspector
 from processor.runtime.metrics import Metrics
 from processor.runtime.pump import Pump
-from processor.runtime.schemas import Schemas, check_identity
+from processor.runtime.schemas import Schemas
 from processor.runtime.session import Services, Session
 from processor.runtime.store import LocalStore, StoreError
 from processor.settings import Settings
@@ -88,6 +88,7 @@ class Worker:
         if not running.done() or app.crashed:
             raise RuntimeError("Faust has stopped.") from app.crash_reason
         running.result()
+        services.fatal_steps.stopped_cleanly()
         if self.settings.worker_name is None:  # A named worker is expected back, and keeps its homes meanwhile.
             with suppress(Exception):
                 await asyncio.wait_for(asyncio.to_thread(pump.membership.leave), 3)
@@ -121,12 +122,13 @@ class Worker:
             raise SagaError(status.explain(error, store.folder)) from None
         schemas = Schemas(registry, self.conditions, lambda: self.pump.unpark() if self.pump else None)
         worker = settings.worker_name or store.name
-        inspector, stepper = Inspector(cluster, name), failing_hung_steps(self._stepper(name), store.folder)
-        services = Services(self.app, name, worker, settings, cluster, inspector, schemas, store, stepper)
+        inspector, fatal_steps = Inspector(cluster, name), FatalSteps(store.folder)
+        stepper = fatal_steps.guarding(self._stepper(name))
+        services = Services(self.app, name, worker, settings, cluster, inspector, schemas, store, fatal_steps, stepper)
         while True:
             try:
                 if registry is not None:
-                    check_identity(registry, manifests.required(cluster, name)[0].witnesses)
+                    registry.check_identity(manifests.required(cluster, name)[0].witnesses)
                 session = Session(services)
                 self.conditions.clear("start")
                 return services, session

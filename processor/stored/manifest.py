@@ -73,9 +73,9 @@ class Manifest(Struct):
     retired_inputs: dict[str, str] = {}  # Their topic ids. One that comes back is read on from where it stopped.
 
     @property
-    def witnesses(self) -> list[Registered]:
-        """The schemas by which the registry is known."""
-        return list(self.schemas.values())[-3:]
+    def witnesses(self) -> dict[int, Any]:
+        """The schemas, by id, by which the registry is known."""
+        return {each.id: each.schema for each in list(self.schemas.values())[-3:]}
 
 
 def schema_key(subject: str, schema: dict[str, Any]) -> str:

@@ -64,6 +64,15 @@ class Registry:
         except UnreadableError:
             return False
 
+    def check_identity(self, witnesses: Mapping[int, Schema], remedy: str = "") -> None:
+        """Another registry has other schemas under the same ids, or none: neither says anything about a record."""
+        for schema_id, schema in witnesses.items():
+            if not self.holds(schema_id, schema):
+                raise RegistryError(
+                    f"The schema registry is not the one that was provisioned: its schema {schema_id} is missing or "
+                    f"another. Restore its contents, or check SAGA_REGISTRY_URL. {remedy}".rstrip()
+                )
+
     def find(self, subject: str, schema: Schema) -> int | None:
         def look_up(normalize: bool) -> int | None:
             return self._ask(

@@ -137,11 +137,11 @@ def test_another_registry_is_refused_until_it_is_adopted(bank, monkeypatch):
     bank.release(reading())
     [witness] = bank.manifest.witnesses
     holds = Registry.holds
-    monkeypatch.setattr(Registry, "holds", lambda *words: words[1] != witness.id and holds(*words))
+    monkeypatch.setattr(Registry, "holds", lambda *words: words[1] != witness and holds(*words))
     with pytest.raises(SagaError, match="not the one that was provisioned"):
         bank.release("old", allow=["bank.added.v1"])
     bank.release("old", allow=["bank.added.v1"], losses=["registry"])
-    assert witness not in bank.manifest.witnesses != []
+    assert witness not in bank.manifest.witnesses != {}
 
 
 def test_an_input_that_ends_before_the_position_is_not_called_mended(bank):
