@@ -92,7 +92,7 @@ class Letters:
     def detail(self, letter: Letter, whole: DeadLetter) -> LetterDetail:
         record, payload, notes = whole.record, None, []
         if whole.pointer:
-            notes.append("The record was too large to keep, and its topic no longer has it.")
+            notes.append("This letter only points to its record, which its topic no longer has or cannot give.")
         else:
             try:
                 topic = self._topic(record)
@@ -104,7 +104,7 @@ class Letters:
         return LetterDetail(letter, headers, record.key, record.value, payload, notes)
 
     def _summary(self, message: Message, whole: DeadLetter) -> Letter:
-        if whole.pointer:
+        if whole.pointer and whole.reason != dead_letters.BAD_COMPRESSION:
             self._recover(whole)
         record, topic = whole.record, self._topic(whole.record)
         return Letter(

@@ -21,6 +21,7 @@ from processor.stored import keys
 from processor.stored.keys import part
 from processor.stored.manifest import Manifest
 from processor.wire import envelope
+from processor.wire.dead_letters import BAD_COMPRESSION, UNPACKABLE
 from processor.wire.envelope import Found, Where, as_text, missing
 from processor.wire.outgoing import HOPS
 from processor.wire.payloads import Payloads
@@ -93,6 +94,9 @@ class Inlet:
         """Nothing, if no saga takes the record. Raises NotYetError if it needs a schema or another release."""
         if self.topic is None:
             raise NotYetError(f"a release that reads the topic {record.topic}")
+        if record.headers is UNPACKABLE:
+            error = "Its batch is damaged, or has over 256 MiB once unpacked. Have the producer send it again."
+            return [Refusal(record, None, BAD_COMPRESSION, error)]
         try:
             found, value = self._open(record)
             get = found.get

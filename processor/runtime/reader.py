@@ -18,6 +18,8 @@ from processor import clock
 from processor.kafka.catalog import Partition
 from processor.kafka.cluster import Cluster
 from processor.runtime.feed import Feed
+from processor.stored.manifest import OwnTopics
+from processor.wire.dead_letters import UNPACKABLE
 
 BUFFER_BYTES = 28 << 20  # For all feeds together. Each may overshoot its share by one fetch.
 DOZE = 0.03
@@ -35,6 +37,7 @@ class Reader:
     ) -> None:
         self._cluster, self._wake, self._crash = cluster, wake, crash
         self._consumer = cluster.consumer(app, TUNING, {"receive.message.max.bytes": 256 << 20})
+        self._own_topics = set(vars(OwnTopics.of(app)).values())
         self._feeds: dict[Partition, Feed] = {}
         self._counts: dict[str, int] = {}
         self._filling: set[Feed] = set()
@@ -99,7 +102,7 @@ class Reader:
             self._paused -= feeds
 
     def _distribute(self, messages: list[Message]) -> None:
-        now, start = clock.now(), 0
+        now, start, moved = clock.now(), 0, set[Feed | None]()
         sound = map(is_, map(Message.error, messages), repeat(None))
         sources = zip(map(Message.topic, messages), map(Message.partition, messages), sound, strict=True)
         for (topic, partition, are_records), run in groupby(sources):
@@ -107,8 +110,9 @@ class Reader:
             feed = self._feeds.get((topic or "", partition or 0))
             if not are_records:
                 for event in part:
-                    self._complain(feed, event, now)
-            elif feed is not None:
+                    if feed not in moved and self._complain(feed, event, now):
+                        moved.add(feed)  # What else came for it was fetched from where it was before.
+            elif feed is not None and feed not in moved:
                 if (part[0].offset() or 0) < feed.fetched:  # Fetched again after a pause.
                     part = [message for message in part if (message.offset() or 0) >= feed.fetched]
                 if part:
@@ -116,13 +120,17 @@ class Reader:
                     self._filling.add(feed)
                 self.refusals.pop(feed.topic, None)
 
-    def _complain(self, feed: Feed | None, message: Message, now: int) -> None:
+    def _complain(self, feed: Feed | None, message: Message, now: int) -> bool:
+        """True if the feed was moved to another offset."""
         error = message.error()
         assert error is not None
         if error.fatal():
             raise KafkaException(error)
         if feed is None:
-            return
+            return False
+        if error.code() == KafkaError._BAD_COMPRESSION and feed.topic not in self._own_topics:
+            self._step_over(feed, max(feed.fetched, message.offset() or 0), now)
+            return True
         if error.code() == KafkaError._PARTITION_EOF:
             feed.receive([], max(feed.fetched, message.offset() or 0), now)
             self.refusals.pop(feed.topic, None)
@@ -131,13 +139,15 @@ class Reader:
                 f"Partition {feed.partition} of {feed.topic} no longer has offset {feed.fetched}, which is unread. "
                 f"Restore the records, or give them up with `saga provision APP --accept-loss {feed.topic}`."
             )
-        elif error.code() == KafkaError._BAD_COMPRESSION:
-            self.refusals[feed.topic] = (
-                f"Partition {feed.partition} of {feed.topic} has a batch at offset {feed.fetched} that cannot be "
-                f"unpacked. Delete the records up to its end, then run `saga provision APP --accept-loss {feed.topic}`."
-            )
         else:
             self.refusals[feed.topic] = str(self._cluster.trouble(f"read the topic {feed.topic}", error))
+        return False
+
+    def _step_over(self, feed: Feed, offset: int, now: int) -> None:
+        """Passes a stand-in on, for a dead letter. If the batch has more records, the next fetch fails as well."""
+        stand_in = Message(feed.topic, feed.partition, offset, headers=UNPACKABLE, timestamp=(1, -1))  # type: ignore[arg-type]
+        feed.receive([stand_in], offset + 1, now)
+        self._consumer.seek(TopicPartition(feed.topic, feed.partition, offset + 1))
 
 
 def _partitions(feeds: Iterable[Feed]) -> list[TopicPartition]:

@@ -9,6 +9,10 @@ from processor.core.instance import Headers, Record
 
 _ROOM = limits.OWN_TOPIC_BYTES - (64 << 10)
 
+# The Kafka client gives nothing of a record whose batch it cannot unpack. Its stand-in has this very list for headers.
+UNPACKABLE: Headers = [("saga_unpackable", None)]
+BAD_COMPRESSION = "bad-compression"
+
 
 class DeadLetter(Struct):
     record: Record
@@ -24,7 +28,7 @@ def encode(record: Record, saga: str | None, reason: str, error: str) -> tuple[b
     notes |= {"saga_partition": str(record.partition), "saga_offset": str(record.offset), "saga_time": str(record.time)}
     if saga is not None:
         notes["saga_name"] = saga
-    if pointer := len(msgspec.msgpack.encode(record)) + 4 * len(record.headers) > _ROOM:
+    if pointer := record.headers is UNPACKABLE or len(msgspec.msgpack.encode(record)) + 4 * len(record.headers) > _ROOM:
         notes["saga_pointer"] = "true"
     ours: Headers = [(name, text.encode(errors="backslashreplace")) for name, text in notes.items()]
     return (None, None, ours) if pointer else (record.value, record.key, record.headers + ours)

@@ -5,10 +5,11 @@ import uuid
 from pathlib import Path
 
 import pytest
-from confluent_kafka import TopicPartition
+from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
 from processor.core import limits
+from processor.examples.fulfilment import OrderPlaced, PaymentReceived
 from tests.guarantees.desk import Desk, now
 from tests.guarantees.lab import Act, Open, Remark, Tree, Wrapped
 from tests.guarantees.raw_producer import produce
@@ -189,3 +190,22 @@ def test_10_a_record_that_is_huge_once_unpacked_is_dead_lettered_as_a_pointer_in
         assert (letter.key, letter.value, letter.headers["saga_pointer"]) == (None, None, "true")
         assert letter.headers["saga_reason"] == "too-large"
     assert peak_memory(worker) - before < 5 * size
+
+
+def test_10_each_record_of_a_batch_that_cannot_be_unpacked_is_a_pointer_and_its_partition_goes_on(kafka, world):
+    world.provision(homes=1)
+    config = {"compression.type": "zstd", "message.max.bytes": 10**9, "batch.size": 10**9, "linger.ms": 60_000}
+    producer = Producer({"bootstrap.servers": kafka.bootstrap, **config})
+    producer.list_topics(world.topic("payments"), 60)
+    world.send(OrderPlaced("a", 2, 3600), PaymentReceived("a", 1))
+    for value in (b"small", bytes(300 * MIB)):
+        producer.produce(world.topic("payments"), value, partition=0)
+    assert producer.flush(60) == 0
+    world.send(PaymentReceived("a", 2))
+    [worker] = world.start()
+
+    assert [each.data["amount_cents"] for each in world.expect("shipping", 1)] == [3]
+    notes = [(each.headers["saga_offset"], each.headers["saga_pointer"]) for each in world.expect("dead-letters", 2)]
+    assert (notes, world.reasons()) == ([("1", "true"), ("2", "true")], {"bad-compression": 2})
+    assert world.saga("dead-letters", "list", world.app).stdout.count("bad-compression") == 2
+    worker.ready()
