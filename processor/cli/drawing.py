@@ -3,8 +3,9 @@
 from collections import Counter
 
 from processor.admin import views
-from processor.cli.terminal import Terminal, as_text, when
+from processor.cli.terminal import Terminal, when
 from processor.core.instance import STATUSES
+from processor.printable import as_json
 
 _DONE = {"retry": "Retried", "skip": "Skipped", "terminate": "Terminated", "fire": "Fired", "move": "Moved"}
 _NOT_DONE = {
@@ -72,10 +73,10 @@ def instance(out: Terminal, detail: views.Detail) -> None:
     if detail.state:
         out.heading("State")
         state = detail.state if isinstance(detail.state, dict) else {"": detail.state}
-        out.fields({name: as_text(value) for name, value in state.items()})
+        out.fields({name: as_json(value) for name, value in state.items()})
     if detail.timeouts:
         out.heading("Timeouts")
-        rows = [(each.name, each.due, each.key, each.id, as_text(each.payload)) for each in detail.timeouts]
+        rows = [(each.name, each.due, each.key, each.id, as_json(each.payload)) for each in detail.timeouts]
         out.table(["name", "due", "key", "id", "payload"], rows)
     if detail.queued:
         out.heading(f"Queue ({detail.queued:,})")
@@ -137,7 +138,7 @@ def letter(out: Terminal, detail: views.LetterDetail) -> None:
         out.table(["name", "value"], detail.headers)
     if detail.value is not None:
         out.heading(f"Value ({len(detail.value):,} bytes)")
-        out.line(_bytes(detail.value) or "" if detail.payload is None else as_text(detail.payload))
+        out.line(_bytes(detail.value) or "" if detail.payload is None else as_json(detail.payload))
 
 
 def replays(out: Terminal, results: list[views.Replayed]) -> None:
@@ -160,14 +161,14 @@ def _entry(out: Terminal, entry: views.HistoryEntry) -> None:
     detail = f"by {entry.detail}" if entry.kind == "command" else entry.detail
     title = f"{entry.number:>4}  {when(entry.at)}  {entry.kind} {entry.input}: {entry.result}"
     out.line(f"{title} ({detail})" if detail else title, "red" if entry.result == "failed" else "")
-    lines = [] if entry.payload is None else [("input", f"{entry.input_id} {as_text(entry.payload)}")]
+    lines = [] if entry.payload is None else [("input", f"{entry.input_id} {as_json(entry.payload)}")]
     for change in entry.changes or ():
-        before = "" if change.kind == "added" else f"{as_text(change.before)} -> "
+        before = "" if change.kind == "added" else f"{as_json(change.before)} -> "
         lines.append(
-            ("state", f"{change.path}: {before}{'gone' if change.kind == 'removed' else as_text(change.after)}")
+            ("state", f"{change.path}: {before}{'gone' if change.kind == 'removed' else as_json(change.after)}")
         )
-    lines += [("state", as_text(entry.state))] if entry.changes is None else []
-    lines += [("emits", f"{each.type} {each.id} {as_text(each.payload)}") for each in entry.emissions]
+    lines += [("state", as_json(entry.state))] if entry.changes is None else []
+    lines += [("emits", f"{each.type} {each.id} {as_json(each.payload)}") for each in entry.emissions]
     for each in entry.timeouts:
         name = each.name if each.key is None else f"{each.name} ({each.key})"
         lines.append(("drops", name) if each.due is None else ("sets ", f"{name} for {when(each.due)}"))

@@ -35,9 +35,7 @@ def tail(app: str, last: int, follow: bool) -> None:
 def _line(seen: "Sighting", width: int) -> str:
     import time
 
-    import msgspec
-
-    from processor.printable import printable
+    from processor.printable import as_json, printable
 
     def styled(text: str, colour: str | None = None, dim: bool = False) -> str:
         return click.style(printable(text), colour, dim=dim)
@@ -49,7 +47,7 @@ def _line(seen: "Sighting", width: int) -> str:
         styled(seen.tenant or "-", "magenta"),
     ]
     if seen.data is not None:
-        words.append(styled(msgspec.json.format(msgspec.json.encode(seen.data), indent=0).decode()))
+        words.append(styled(as_json(seen.data)))
     if seen.reason or seen.unreadable:
         words.append(styled(f"{seen.reason or 'unreadable'}: {seen.error or seen.unreadable}", "red"))
     return "  ".join(words)

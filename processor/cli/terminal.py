@@ -64,11 +64,6 @@ class Terminal:
             yield lambda count: bar.advance(task, count)
 
 
-def as_text(value: Any) -> str:
-    """A value of a state or a payload."""
-    return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
-
-
 def when(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(" ", "seconds").replace("+00:00", "Z")
 

@@ -6,10 +6,9 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlencode
 
-import msgspec
 from markupsafe import Markup
 
-from processor.printable import printable
+from processor.printable import as_json, printable
 
 SHOWN = 20_000  # Characters of one value. The API has all of it.
 
@@ -33,10 +32,6 @@ def link(path: str, **query: Any) -> Markup:
     """Names travel in the query, where no slash, dot or line end of theirs is tidied away."""
     given = urlencode({name: value for name, value in query.items() if value is not None}, doseq=True)
     return Markup.escape(f"{path}?{given}" if given else path)
-
-
-def as_json(value: object, indent: int = 0) -> str:
-    return msgspec.json.format(msgspec.json.encode(value), indent=indent).decode()
 
 
 def span(seconds: float) -> str:
