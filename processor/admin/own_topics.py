@@ -1,7 +1,5 @@
 """Creates an app's own topics, or checks the ones that someone else created."""
 
-import time
-
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import NewTopic
 
@@ -21,10 +19,10 @@ def ensure(cluster: Cluster, topics: OwnTopics, homes: int) -> list[str]:
     counts, wanted = partition_counts(topics, homes), wanted_configs(topics)
     absent = sorted(counts.keys() - catalog.describe(cluster, counts).keys())
     create(cluster, [NewTopic(name, counts[name], -1, config=wanted[name]) for name in absent])
-    for name, facts in catalog.describe(cluster, counts).items():
+    for name, facts in catalog.describe(cluster, counts, new=True).items():
         if facts.partitions != counts[name]:
             raise SagaError(f"The topic {name} has {facts.partitions} partitions, and needs {counts[name]}.")
-    check_configs(topics, catalog.configs(cluster, counts))
+    check_configs(topics, catalog.configs(cluster, counts, new=True))
     return absent
 
 
@@ -38,8 +36,4 @@ def create(cluster: Cluster, topics: list[NewTopic]) -> None:
         except KafkaException as exception:
             if exception.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise cluster.trouble(f"create the topic {name}", exception.args[0]) from None
-    deadline = time.monotonic() + TIMEOUT
-    while len(catalog.describe(cluster, [topic.topic for topic in topics])) < len(topics):
-        if time.monotonic() > deadline:
-            raise SagaError("Kafka created the topics, but does not list them yet. Try again.")
-        time.sleep(0.05)
+    catalog.describe(cluster, [topic.topic for topic in topics], new=True)

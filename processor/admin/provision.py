@@ -62,7 +62,7 @@ def provision(
         topics = OwnTopics.of(name)
         for created in own_topics.ensure(cluster, topics, manifest.homes):
             say(f"Created the topic {created}.")
-        for topic, facts in catalog.describe(cluster, [topics.inbox, topics.changelog]).items():
+        for topic, facts in catalog.describe(cluster, [topics.inbox, topics.changelog], new=True).items():
             manifest.topic_ids[topic] = facts.id
         if manifest == before or replace_manifest(cluster, before, manifest):
             break

@@ -33,24 +33,27 @@ class TopicFacts:
 
 
 def describe(
-    cluster: Cluster, names: Iterable[str], timeout: float = TIMEOUT, purpose: str = "describe"
+    cluster: Cluster, names: Iterable[str], timeout: float = TIMEOUT, purpose: str = "describe", new: bool = False
 ) -> dict[str, TopicFacts]:
-    """Leaves out the topics that do not exist. A refusal names the right that `purpose` needs."""
+    """Leaves out the topics that do not exist. A refusal names the right that `purpose` needs.
+
+    With `new`, they have just been created, and it waits for a broker that has not heard of that yet.
+    """
     wanted = sorted(set(names))
 
     def ask(seconds: float) -> Answers:
         return cluster.admin.describe_topics(TopicCollection(wanted), request_timeout=seconds)
 
     facts = {}
-    for name, answer in _answers(cluster.admin, ask, wanted, timeout).items():
+    for name, answer in _answers(cluster.admin, ask, wanted, timeout, timeout * new).items():
         if (error := answer.exception()) is None:
             facts[name] = TopicFacts(str(answer.result().topic_id), len(answer.result().partitions))
-        elif error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+        elif new or error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
             raise cluster.trouble(f"{purpose} the topic {name}", error.args[0])
     return facts
 
 
-def configs(cluster: Cluster, names: Iterable[str]) -> dict[str, dict[str, str]]:
+def configs(cluster: Cluster, names: Iterable[str], new: bool = False) -> dict[str, dict[str, str]]:
     wanted = sorted(set(names))
 
     def ask(seconds: float) -> Answers:
@@ -58,7 +61,7 @@ def configs(cluster: Cluster, names: Iterable[str]) -> dict[str, dict[str, str]]
         return cluster.admin.describe_configs(resources, request_timeout=seconds)
 
     found = {}
-    for resource, answer in _answers(cluster.admin, ask, wanted, TIMEOUT).items():
+    for resource, answer in _answers(cluster.admin, ask, wanted, TIMEOUT, TIMEOUT if new else _ATTEMPT).items():
         with cluster.asking(f"describe the configs of the topic {resource.name}"):
             found[resource.name] = {key: entry.value for key, entry in answer.result().items()}
     return found
@@ -89,12 +92,20 @@ def by_partition(answers: list[TopicPartition]) -> dict[Partition, int]:
     return {(answer.topic, answer.partition): answer.offset for answer in answers}
 
 
-def _answers(admin: AdminClient, ask: Callable[[float], Answers], topics: list[str], timeout: float) -> Answers:
-    """The answers, all settled, of the first attempt that reached a broker, or else of the last."""
+def _answers(
+    admin: AdminClient, ask: Callable[[float], Answers], topics: list[str], timeout: float, lag: float
+) -> Answers:
+    """The answers, all settled, of the first attempt that reached a broker, or else of the last.
+
+    For `lag` seconds, a broker that does not know a topic is not believed.
+    """
+    believed = monotonic() + lag
     for seconds in _attempts(admin, topics[:1], timeout):
         answers = ask(seconds)
         errors = {error.args[0].name() for answer in answers.values() if (error := answer.exception())}
-        if not errors & (_BROKER_CHANGED - {"UNKNOWN_TOPIC_OR_PART"}):
+        if monotonic() >= believed:
+            errors.discard("UNKNOWN_TOPIC_OR_PART")
+        if not errors & _BROKER_CHANGED:
             break
     return answers
 

@@ -2,12 +2,15 @@
 
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 from benchmarks.soaking.targets import configure
+from processor.kafka import catalog
+from processor.kafka.cluster import Cluster
 from processor.stored import keys
 from tests.faults.scene import TENANTS, latest
 
@@ -181,3 +184,13 @@ def test_unread_input_that_was_deleted_is_loud_and_not_ready_until_the_loss_is_a
     scene.trade()
     scene.verify()
     worker.ready()
+
+
+def test_a_new_topic_that_the_broker_has_not_heard_of_yet_is_waited_for(scene):
+    cluster, name = Cluster(scene.settings), f"{scene.name}-late"
+    assert catalog.describe(cluster, [name]) == {}
+    with ThreadPoolExecutor(2) as pool:
+        facts, configs = (pool.submit(ask, cluster, [name], new=True) for ask in (catalog.describe, catalog.configs))
+        time.sleep(0.5)
+        scene.kafka.create(name, 3)
+    assert (facts.result()[name].partitions, configs.result()[name]["cleanup.policy"]) == (3, "delete")
