@@ -142,7 +142,7 @@ class Inlet:
                 findings.append(Elsewhere(record, taker.saga, its_home or 0, False))
                 continue
             name = Name(taker.saga, tenant, business_id, b"".join((taker.prefix, tenant_part, part(raw_id))))
-            trace = _trace(found) if "traceparent" in found else ()
+            trace = _trace(found) if "traceparent" in found or "ce_traceparent" in found else ()
             hops = _hops(found[HOPS]) if HOPS in found else 0
             findings.append(
                 Cause(
@@ -197,7 +197,8 @@ def _check_sizes(size: int, event_id: bytes, correlation: bytes) -> None:
 
 
 def _trace(found: Found) -> Trace:
-    pairs = [(name, found.get(name) or b"") for name in ("traceparent", "tracestate")]
+    prefix = "" if "traceparent" in found else "ce_"  # CloudEvents' own extension has the trace's start.
+    pairs = [(name, found.get(prefix + name) or b"") for name in ("traceparent", "tracestate")]
     kept = tuple([pair for pair in pairs if 0 < len(pair[1]) <= limits.TRACE_BYTES])
     return kept if kept and kept[0][0] == "traceparent" else ()
 

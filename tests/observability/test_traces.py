@@ -79,6 +79,13 @@ def test_each_step_continues_its_inputs_trace_and_is_the_parent_of_its_emissions
     assert sent_headers["api-key"] == "private-key"
 
 
+def test_the_tracing_extension_of_cloudevents_is_continued_too(office, receiver, tenant):
+    record = office.record(Opened("a"), tenant)
+    office.send_raw(**record | {"headers": [*record["headers"], ("ce_traceparent", f"00-{'ab' * 16}-{PARENT}-01")]})
+    [span] = spans(office, receiver, tenant, 1)
+    assert (span.trace_id.hex(), span.parent_span_id.hex()) == ("ab" * 16, PARENT)
+
+
 def test_a_timeout_is_a_child_of_the_step_that_scheduled_it(office, receiver, tenant):
     trace, operator = send(office, tenant, Opened("a")), office.operator()
     office.settle()
