@@ -55,7 +55,8 @@ def _of_workers(dispatch: Dispatch) -> Status:
     """All that Kafka and the workers can say. The rest is left empty."""
     cluster, app, count = dispatch.clients.cluster, dispatch.manifest.app, dispatch.manifest.homes
     with cluster.asking("describe the app's group"):
-        members = cluster.admin.describe_consumer_groups([app], request_timeout=TIMEOUT)[app].result().members
+        with dispatch.clients.admins.borrow() as admin:
+            members = admin.describe_consumer_groups([app], request_timeout=TIMEOUT)[app].result().members
         lags = _lags(dispatch)
     reports = _reports(dispatch) if members else {}
 

@@ -39,6 +39,7 @@ _PRODUCER = {"compression.type": "lz4", "message.max.bytes": limits.EMISSION_BYT
 _ADMIN = {"socket.timeout.ms": 5000}
 _CONSUMER = {
     "socket.timeout.ms": 10_000,
+    "fetch.max.bytes": 4 << 20,  # It has to arrive within that time.
     "fetch.wait.max.ms": 50,
     "fetch.queue.backoff.ms": 10,
     "fetch.error.backoff.ms": 100,

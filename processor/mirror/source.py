@@ -18,7 +18,7 @@ from processor.stored.formats import DamagedError
 from processor.stored.manifest import OwnTopics
 
 AT_ONCE = 2000
-_TUNING = {"fetch.wait.max.ms": 100, "queued.max.messages.kbytes": 16 << 10, "fetch.max.bytes": 4 << 20}
+_TUNING = {"fetch.wait.max.ms": 100, "queued.max.messages.kbytes": 16 << 10}
 
 
 class Source:

@@ -2,14 +2,18 @@
 
 import signal
 import time
+from contextlib import suppress
 
 import pytest
 from confluent_kafka import KafkaException
 
 from benchmarks.soaking import targets
 from benchmarks.soaking.fleet import wait_for
+from processor.admin.operator import Operator
+from processor.core.errors import SagaError
 from processor.devstack import Kafka
 from processor.kafka.cluster import Cluster
+from processor.loading import load_app
 from processor.runtime.inspector import Inspector
 from processor.runtime.transactions import changelog_ends
 from processor.settings import load_settings
@@ -71,6 +75,13 @@ def test_guarantee_1_holds_through_the_loss_of_a_partition_leader_and_of_each_co
         worker = scene.open().worker({"SAGA_WORKER_NAME": "pod-0"})
         scene.trade()
         scene.verify()
+        operator = Operator(load_app(scene.app), scene.settings)  # As a console keeps one.
+
+        def status_names_the_worker():
+            with suppress(SagaError):
+                return {home.worker for home in operator.status().homes} == {"pod-0"}
+
+        assert status_names_the_worker()
         for point, find in [
             ("before-produce", lambda: targets.leader(kafka, scene.topic("changelog"), 0)),
             ("after-produce", lambda: targets.group_coordinator(kafka, scene.name)),
@@ -86,6 +97,7 @@ def test_guarantee_1_holds_through_the_loss_of_a_partition_leader_and_of_each_co
             scene.order("acme", 1, seconds=0)
             scene.verify(120)
             worker.ready()
+            scene.until(status_names_the_worker, "the status to follow")
             kafka.start(node)
 
 
