@@ -155,6 +155,7 @@ class World:
 
     def send_raw(self, topic, value, key=None, headers=None, partition=-1, timestamp=0, flush=True):
         config = {"partitioner": "murmur2_random", "message.max.bytes": 100_000_000, "compression.type": "zstd"}
+        config["log_level"] = 0  # It outlives its broker.
         if self._producer is None:
             self._producer = Producer({"bootstrap.servers": self.kafka.bootstrap, "enable.idempotence": True, **config})
             self._refused = []

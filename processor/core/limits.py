@@ -8,6 +8,7 @@ TRACE_BYTES = 2 << 10  # `traceparent` or `tracestate`. Longer ones are not pass
 STATE_BYTES = 2 * MIB  # As JSON.
 STATE_DEPTH = 64
 TIMEOUTS = 10_000  # Pending in one instance.
+NOTED_TIMEOUTS = 1000  # Of one step, in its entry of the history.
 TIMEOUT_BYTES = 2 * MIB  # All of an instance's pending timeouts together.
 EMISSIONS = 100_000  # Of one step.
 EMISSION_BYTES = 64 * MIB  # All of a step's emissions together.

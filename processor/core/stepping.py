@@ -96,8 +96,8 @@ class Stepper:
                 instance.phase, instance.timers, result = COMPLETED, (), "completed"
                 instance.outcome = step._outcome
         emitted = step._emissions and [(event.__declared__.type, id_, event) for event, id_, _ in step._emissions]
-        state = NOTHING if text is None else Raw(text)
-        self.note(instance, cause, result, instance.outcome, state, emitted, () if step._completed else step._retimed)
+        retimed = () if step._completed or not step._retimed else step._retimed[-limits.NOTED_TIMEOUTS :]
+        self.note(instance, cause, result, instance.outcome, NOTHING if text is None else Raw(text), emitted, retimed)
         return True
 
     def expect_state(self, plan: SagaPlan, instance: Instance) -> None:
