@@ -60,6 +60,7 @@ def soak(folder, seed, faults, minutes, pause, rate):
         endings, letters, breaches = _judge(kafka, registry, database, shop.sent)
 
     verdicts = Counter(verdict for verdict, _ in breaches)
+    last_fault = max(injector.times, default=0)
     waits = sorted(round((ending.stamp - ending.time) / 1000, 1) for ending in endings) or [0]
     return {
         "seed": seed,
@@ -73,8 +74,7 @@ def soak(folder, seed, faults, minutes, pause, rate):
         "endings": Counter(ending.headers["ce_type"] for ending in endings),
         "wait for an ending, s": {"median": waits[len(waits) // 2], "longest": waits[-1]},
         "timeouts that fired while the faults lasted": sum(
-            "cancelled" in ending.headers["ce_type"] and ending.stamp < max(injector.times, default=0)
-            for ending in endings
+            "cancelled" in ending.headers["ce_type"] and ending.stamp < last_fault for ending in endings
         ),
         "dead letters": Counter(letter.headers["saga_reason"] for letter in letters),
         **{verdict: verdicts[verdict] for verdict in checker.VERDICTS},

@@ -22,10 +22,8 @@ def timed(function: Callable[..., Any]) -> Callable[..., Any]:
     return run
 
 
-page, committing = (
-    timed(Metrics.page),
-    timed(Consumer.committing),
-)  # The sensors run in the second, and in what it gives.
+page = timed(Metrics.page)
+committing = timed(Consumer.committing)  # The sensors run in this, and in the function that it gives.
 Metrics.page = lambda self: (True, f"{page(self)[1]}{sum(spent)}")
 Consumer.committing = lambda self, loads: timed(committing(self, loads))
 Effects._count = timed(Effects._count)

@@ -4,8 +4,7 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from processor.admin.clients import Clients
-from processor.admin.letters import FOREIGN
+from processor.admin.letters import FOREIGN, Letters
 from processor.kafka import catalog
 from processor.kafka.catalog import Partition
 from processor.kafka.messages import headers_of, read_range
@@ -20,11 +19,11 @@ class Counted(NamedTuple):
     reason: str
 
 
-def newest_letters(clients: Clients, homes: int) -> tuple[list[Counted], bool]:
+def newest_letters(letters: Letters) -> tuple[list[Counted], bool]:
     """And whether there are more."""
-    partitions, found = [(clients.topics.dead_letters, home) for home in range(homes)], []
-    with clients.cluster.asking("serve dead letters"), clients.reader() as consumer:
-        lows, highs = (catalog.offsets(consumer, partitions, end) for end in (catalog.EARLIEST, catalog.LATEST))
+    partitions, found = [(letters.topic, home) for home in range(letters.manifest.homes)], []
+    with letters.reading() as consumer:
+        lows, highs = catalog.extent(consumer, partitions)
         starts, deadline = _starts(lows, highs), time.monotonic() + SECONDS
         for message in read_range(consumer, highs, starts):
             reason = dict(headers_of(message)).get("saga_reason")

@@ -46,7 +46,7 @@ def status_of(reach: Reach, by: str | None) -> Status:
 
 
 def _dead_letters(reach: Reach) -> tuple[dict[str, int], bool]:
-    letters, more = newest_letters(reach.clients, reach.manifest.homes)
+    letters, more = newest_letters(reach.letters)
     replayed = (letters and reach.replayed({each.place: each.time for each in letters})) or ()
     return dict(Counter(each.reason for each in letters if each.place not in replayed).most_common()), more
 
@@ -132,6 +132,6 @@ def _lags(dispatch: Dispatch) -> dict[Partition, int]:
     ]
     with dispatch.clients.onlookers.borrow() as consumer:
         read = catalog.by_partition(consumer.committed([TopicPartition(*each) for each in partitions], TIMEOUT))
-        lows, highs = (catalog.offsets(consumer, partitions, time) for time in (catalog.EARLIEST, catalog.LATEST))
+        lows, highs = catalog.extent(consumer, partitions)
     starts = {(topic, n): offset for topic, offsets in manifest.starts.items() for n, offset in enumerate(offsets)}
     return {each: max(0, highs[each] - max(read[each], lows[each], starts.get(each, 0))) for each in sorted(partitions)}

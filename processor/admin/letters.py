@@ -52,7 +52,7 @@ class Letters:
     def newest_first(self, consumer: Consumer, ends: list[int]) -> Iterator[Letter]:
         """Those before `ends`, or all if that is empty. It keeps `ends` at the last one given, as a cursor."""
         partitions = [(self.topic, home) for home in range(self.manifest.homes)]
-        lows, highs = (catalog.offsets(consumer, partitions, end) for end in (catalog.EARLIEST, catalog.LATEST))
+        lows, highs = catalog.extent(consumer, partitions)
         if len(ends) not in (0, len(partitions)):
             raise SagaError("That is not a cursor of this list. Pass the last page's `next` unchanged.")
         ends[:] = [min(highs[where], ends[where[1]]) if ends else highs[where] for where in partitions]
@@ -162,7 +162,7 @@ def no_letter(place: tuple[int, int]) -> NotFoundError:
 
 def _at(consumer: Consumer, topic: str, places: set[tuple[int, int]]) -> Iterator[Message]:
     partitions = {(topic, partition) for partition, _ in places}
-    lows, highs = (catalog.offsets(consumer, partitions, end) for end in (catalog.EARLIEST, catalog.LATEST))
+    lows, highs = catalog.extent(consumer, partitions)
     held = sorted(((topic, p), offset) for p, offset in places if lows[topic, p] <= offset < highs[topic, p])
     ends, starts = {where: offset + 1 for where, offset in held}, dict(reversed(held))
     return (each for each in read_range(consumer, ends, starts) if (each.partition(), each.offset()) in places)

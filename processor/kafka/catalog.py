@@ -85,6 +85,11 @@ def offsets(
     raise KafkaException(error)
 
 
+def extent(consumer: Consumer, partitions: Collection[Partition]) -> tuple[dict[Partition, int], dict[Partition, int]]:
+    """Where each partition starts, and where it ends."""
+    return offsets(consumer, partitions, EARLIEST), offsets(consumer, partitions, LATEST)
+
+
 def by_partition(answers: list[TopicPartition]) -> dict[Partition, int]:
     for answer in answers:
         if answer.error:

@@ -41,7 +41,7 @@ class Source:
             if topic not in facts:
                 raise KafkaTroubleError(f"The topic {topic} does not exist. Run `saga provision`.")
             partitions = [(topic, number) for number in range(facts[topic].partitions)]
-            starts, ends = (catalog.offsets(self._asker, partitions, t) for t in (catalog.EARLIEST, catalog.LATEST))
+            starts, ends = catalog.extent(self._asker, partitions)
             extents[name] = Extent(facts[topic].id, [starts[p] for p in partitions], [ends[p] for p in partitions], at)
         return extents
 

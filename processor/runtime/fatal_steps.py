@@ -34,7 +34,7 @@ log = structlog.get_logger(__name__)
 class FatalSteps:
     """The trail is a file with two names: the step in which the last process died, and the one that is running.
 
-    A clean stop deletes it. Steps are only noted there after a death, since that slows them by a tenth.
+    A clean stop deletes it. Steps are only noted there after a death, since that costs two writes for each.
     """
 
     def __init__(self, folder: Path) -> None:
